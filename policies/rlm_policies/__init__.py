@@ -1,0 +1,6 @@
+"""Policies as data: the model, the built-in policies, and the loader for users' own."""
+
+from rlm_policies.loading import PolicyError, builtin_names, load_policy
+from rlm_policies.policy import AuditRules, Limits, Policy
+
+__all__ = ["AuditRules", "Limits", "Policy", "PolicyError", "builtin_names", "load_policy"]

@@ -1,0 +1,106 @@
+"""Reads built-in policies and users' TOML files."""
+
+import codecs
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from rlm_policies.policy import Policy
+
+_BUILTIN = Path(__file__).parent / "builtin"
+
+
+class PolicyError(ValueError):
+    """A policy cannot be loaded. The message names the cause and the remedy."""
+
+
+def builtin_names() -> list[str]:
+    return sorted(path.stem for path in _BUILTIN.glob("*.toml"))
+
+
+def load_policy(source: str | Path | Policy) -> Policy:
+    """Load a built-in policy by name, or a TOML file by path."""
+    if isinstance(source, Policy):
+        return source
+    path = _locate(str(source), Path())
+    try:
+        return Policy.model_validate(_resolve(path, ()))
+    except ValidationError as error:
+        raise PolicyError(f"policy {path}: {_explain(error)}; see docs/policies.md for the keys") from None
+
+
+def _locate(source: str, folder: Path) -> Path:
+    names = builtin_names()
+    if (name := source.strip().lower()) in names:
+        return _BUILTIN / f"{name}.toml"
+    path = folder / Path(source).expanduser()
+    if path.is_file():
+        return path
+    close = difflib.get_close_matches(name, names, n=1)
+    hint = f" (did you mean {close[0]!r}?)" if close else ""
+    raise PolicyError(f"unknown policy {source!r}{hint}: use one of {', '.join(names)}, or the path of a TOML file")
+
+
+def _resolve(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    """The file's fields laid over those of the policy that it extends."""
+    if path.resolve() in children:
+        raise PolicyError(f"policy {path} extends itself: break the cycle of `extends` keys")
+    try:
+        own = _plain_keys(tomllib.loads(_read(path)), path)
+    except tomllib.TOMLDecodeError as error:
+        raise PolicyError(f"policy {path} is not valid TOML: {error}; correct that line") from None
+    fields: dict[str, Any] = {}
+    if "extends" in own:
+        fields = _resolve(_locate(str(own.pop("extends")), path.parent), (*children, path.resolve()))
+    for key in ("advice", "rule"):
+        if f"{key}_file" in own:
+            if key in own:
+                raise PolicyError(f"policy {path} sets both `{key}` and `{key}_file`: keep one")
+            own[key] = _read(path.parent / str(own.pop(f"{key}_file"))).strip()
+    extra = own.pop("extra_imports", [])
+    fields = _merge(fields, {"name": path.stem} | own)
+    if fields.get("imports") == "any":
+        fields["imports"] = None
+    if not isinstance(extra, list) or (extra and not isinstance(fields.get("imports"), list)):
+        raise PolicyError(f"policy {path}: `extra_imports` must be a list, in a policy that has an `imports` list")
+    if extra:
+        fields["imports"] = [*fields["imports"], *extra]
+    return fields
+
+
+def _read(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+        utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return data.decode("utf-16" if utf16 else "utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except OSError as error:
+        raise PolicyError(f"cannot read {path}: {error.strerror}; check the path") from None
+    except UnicodeDecodeError:
+        raise PolicyError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+
+
+def _plain_keys(table: dict[str, Any], path: Path, rule_ids: bool = False) -> dict[str, Any]:
+    plain: dict[str, Any] = {}
+    for written, value in table.items():
+        key = written.strip().lower() if rule_ids else written.strip().lower().replace("-", "_")
+        if key in plain:
+            raise PolicyError(f"policy {path} sets `{key}` twice: keep one")
+        plain[key] = _plain_keys(value, path, key == "rules") if isinstance(value, dict) else value
+    return plain
+
+
+def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merge(base[key], value) if both_tables else value
+    return merged
+
+
+def _explain(error: ValidationError) -> str:
+    first = error.errors()[0]
+    key = ".".join(map(str, first["loc"]))
+    return f"unknown key `{key}`" if first["type"] == "extra_forbidden" else f"`{key}`: {first['msg']}"

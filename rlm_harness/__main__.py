@@ -1,0 +1,3 @@
+from rlm_harness.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""One module per command. Each defines `command`, and the module gives the command its name."""

@@ -1,0 +1,38 @@
+"""The `rlm-harness` entry point."""
+
+import importlib
+import os
+import pkgutil
+import sys
+
+import typer
+
+from rlm_harness.cli import commands
+from rlm_harness.errors import InputError
+from rlm_harness.escaping import for_terminal
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Compare Recursive Language Models with a no-tools baseline, and audit their code for offloading.",
+        no_args_is_help=True,
+        add_completion=False,
+        # Rich's help screen takes longer to import than everything else, and its tracebacks can show keys.
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(lambda: None)
+    for found in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{found.name}")
+        app.command(found.name.replace("_", "-"))(module.command)
+    return app
+
+
+def main() -> None:
+    # DSPy would otherwise fetch model metadata from the network on first use.
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
+    try:
+        build_app()(prog_name="rlm-harness")
+    except InputError as error:
+        print("error:", for_terminal(" ".join(str(error).splitlines())), file=sys.stderr)
+        sys.exit(2)

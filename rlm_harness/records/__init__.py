@@ -1,0 +1,38 @@
+"""The frozen records that every part of the harness shares."""
+
+from rlm_harness.records.base import Record, Text
+from rlm_harness.records.call import Call, Failure, Role, Spend
+from rlm_harness.records.episode import CellStatus, Episode, Evidence, Outcome, Step
+from rlm_harness.records.judgement import Audit, Effect, Finding, Grade, Ruling, Stage, Verdict
+from rlm_harness.records.manifest import Allowance, Arm, Data, Manifest, Sampling
+from rlm_harness.records.result import Result
+from rlm_harness.records.task import Task, TaskSet
+
+__all__ = [
+    "Allowance",
+    "Arm",
+    "Audit",
+    "Call",
+    "CellStatus",
+    "Data",
+    "Effect",
+    "Episode",
+    "Evidence",
+    "Failure",
+    "Finding",
+    "Grade",
+    "Manifest",
+    "Outcome",
+    "Record",
+    "Result",
+    "Role",
+    "Ruling",
+    "Sampling",
+    "Spend",
+    "Stage",
+    "Step",
+    "Task",
+    "TaskSet",
+    "Text",
+    "Verdict",
+]

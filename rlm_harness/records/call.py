@@ -1,0 +1,76 @@
+"""One request to a model, and sums over many."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from rlm_harness.records.base import Record, Text
+
+Role = Literal["root", "sub", "baseline", "judge", "extract"]
+Failure = Literal["temporary", "rate_limit", "context_length", "unsupported_input", "rejected", "auth", "credit"]
+
+
+class Call(Record):
+    """One attempt, good or failed. A count or a cost of `None` is unknown, not zero."""
+
+    role: Role
+    model: Text = ""
+    prompt: Text = ""
+    """The request's text. A root call holds only what the previous request did not."""
+    response: Text = ""
+    reasoning: Text = ""
+    """The model's separate reasoning, which is never graded or executed."""
+    finish_reason: Text | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    """Includes `reasoning_tokens`."""
+    reasoning_tokens: int | None = None
+    cached_tokens: int | None = None
+    cost: float | None = None
+    """US dollars."""
+    seconds: float = 0.0
+    served_model: Text | None = None
+    provider: Text | None = None
+    failure: Failure | None = None
+    error: Text | None = None
+
+    @property
+    def truncated(self) -> bool:
+        return self.finish_reason == "length"
+
+
+class Spend(Record):
+    """Sums of what is known, with counts of the calls for which it is not."""
+
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    reasoning_tokens: int = 0
+    cost: float = 0.0
+    seconds: float = 0.0
+    calls_without_tokens: int = 0
+    calls_without_reasoning_tokens: int = 0
+    calls_without_cost: int = 0
+
+    @classmethod
+    def of(cls, calls: Iterable[Call]) -> "Spend":
+        calls = list(calls)
+        return cls(
+            calls=len(calls),
+            prompt_tokens=sum(call.prompt_tokens or 0 for call in calls),
+            completion_tokens=sum(call.completion_tokens or 0 for call in calls),
+            reasoning_tokens=sum(call.reasoning_tokens or 0 for call in calls),
+            cost=sum(call.cost or 0.0 for call in calls),
+            seconds=sum(call.seconds for call in calls),
+            calls_without_tokens=sum(call.prompt_tokens is None or call.completion_tokens is None for call in calls),
+            calls_without_reasoning_tokens=sum(call.reasoning_tokens is None for call in calls),
+            calls_without_cost=sum(call.cost is None for call in calls),
+        )
+
+    @classmethod
+    def total(cls, spends: Iterable["Spend"]) -> "Spend":
+        spends = list(spends)
+        return cls(**{name: sum(getattr(spend, name) for spend in spends) for name in cls.model_fields})
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens

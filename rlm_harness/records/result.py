@@ -1,0 +1,38 @@
+"""An episode without its text: the row that comparisons and reports are made of."""
+
+from rlm_harness.records.base import Record, Text
+from rlm_harness.records.call import Spend
+from rlm_harness.records.episode import Outcome
+from rlm_harness.records.judgement import Audit, Grade
+
+
+class Result(Record):
+    id: Text
+    """The episode's id, unique within its run."""
+    arm: Text
+    task: Text
+    task_hash: str
+    """Of the prompt and the gold, so that one key on two revisions of the data is not taken for one task."""
+    domain: Text
+    difficulty: Text
+    question_id: Text
+    template: Text
+    horizon: int | None = None
+    known_bad: Text | None = None
+    prompt_chars: int = 0
+    repeat: int = 1
+    outcome: Outcome = "answered"
+    submitted: bool = True
+    limits: tuple[str, ...] = ()
+    steps: int = 0
+    subcalls: int = 0
+    """Answered sub-calls and child episodes, over the whole tree."""
+    refusals: int = 0
+    """Cells refused before they ran."""
+    root: Spend = Spend()
+    """The root model's or the baseline's calls."""
+    sub: Spend = Spend()
+    """Sub-calls, and every call of a child episode."""
+    seconds: float = 0.0
+    grade: Grade
+    audit: Audit
