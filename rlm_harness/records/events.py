@@ -1,0 +1,119 @@
+"""The lines of an episode's log, and how they add up to an `Episode`."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue, RootModel
+
+from rlm_harness.records.base import Record, Text
+from rlm_harness.records.call import Call
+from rlm_harness.records.episode import Episode, Outcome, Step
+
+
+class _Event(Record):
+    at: str = ""
+    """Names the episode within its tree; empty for the root."""
+    elapsed: float = 0.0
+    """Seconds that the root episode had been running, over all resumes."""
+
+
+class Started(_Event):
+    event: Literal["started"] = "started"
+    episode: Episode
+    parent: str | None = None
+    step: int = 0
+    order: int = 0
+
+
+class Called(_Event):
+    event: Literal["called"] = "called"
+    step: int = 0
+    """0 for a call outside any step."""
+    slot: str
+    """Names the request within its step. Attempts at one request share a slot."""
+    order: int = 0
+    """The place in which the cell asked, since replies arrive in any order."""
+    call: Call
+
+
+class Stepped(_Event):
+    event: Literal["stepped"] = "stepped"
+    number: int
+    step: Step
+    """Without its calls and children, which have their own lines."""
+    limits: tuple[str, ...] = ()
+    submitted: dict[str, JsonValue] | None = None
+
+
+class Ended(_Event):
+    event: Literal["ended"] = "ended"
+    outcome: Outcome
+    response: Text | None = None
+    submitted: bool = False
+    limits: tuple[str, ...] = ()
+    error: Text | None = None
+
+    @property
+    def final(self) -> bool:
+        """An episode that is not final goes on when the run resumes."""
+        return self.outcome not in ("error", "unfinished")
+
+
+Event = Started | Called | Stepped | Ended
+
+
+class EventLine(RootModel[Annotated[Event, Field(discriminator="event")]]):
+    pass
+
+
+def fold(events: Iterable[Event]) -> Episode:
+    """The root episode so far. The first event must be its `Started`."""
+    by_episode: dict[str, list[Event]] = defaultdict(list)
+    children: dict[str, list[Started]] = defaultdict(list)
+    for event in events:
+        by_episode[event.at].append(event)
+        if isinstance(event, Started) and event.parent is not None:
+            children[event.parent].append(event)
+    return _fold("", by_episode, children)
+
+
+def _fold(at: str, by_episode: dict[str, list[Event]], children: dict[str, list[Started]]) -> Episode:
+    events = by_episode[at]
+    start, last = events[0], events[-1]
+    if not isinstance(start, Started):
+        raise ValueError("the log does not begin with a `started` event")
+    calls: dict[int, list[Call]] = defaultdict(list)
+    for called in sorted((event for event in events if isinstance(event, Called)), key=lambda event: event.order):
+        calls[called.step].append(called.call)
+    below: dict[int, list[Episode]] = defaultdict(list)
+    for child in sorted(children[at], key=lambda event: event.order):
+        below[child.step].append(_fold(child.at, by_episode, children))
+
+    stepped = [event for event in events if isinstance(event, Stepped)]
+    steps = [_with_calls(event.step, calls.pop(event.number, []), below.pop(event.number, [])) for event in stepped]
+    # What an interrupted step bought still counts, and a child's calls count as sub-calls.
+    loose = [call for group in calls.values() for call in group]
+    for orphan in (episode for group in below.values() for episode in group):
+        loose += [call.model_copy(update={"role": "sub"}) for call in orphan.all_calls()]
+
+    end = last if isinstance(last, Ended) else Ended(outcome="unfinished")
+    return start.episode.model_copy(
+        update={
+            "steps": (*start.episode.steps, *steps),
+            "calls": (*start.episode.calls, *loose),
+            "limits": tuple(sorted({*end.limits, *(limit for event in stepped for limit in event.limits)})),
+            "seconds": last.elapsed - start.elapsed,
+            **end.model_dump(include={"outcome", "response", "submitted", "error"}),
+        }
+    )
+
+
+def _with_calls(step: Step, calls: list[Call], children: list[Episode]) -> Step:
+    return step.model_copy(
+        update={
+            "calls": tuple(call for call in calls if call.role != "sub"),
+            "subcalls": tuple(call for call in calls if call.role == "sub"),
+            "children": tuple(children),
+        }
+    )

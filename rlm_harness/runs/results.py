@@ -1,0 +1,35 @@
+"""Reduces an episode to its row in the results."""
+
+from rlm_harness.records import Audit, Episode, Grade, Result, Spend, Task
+
+
+def summarise(episode: Episode, task: Task, grade: Grade, audit: Audit) -> Result:
+    tree = list(episode.tree())
+    steps = [step for each in tree for step in each.steps]
+    own = [*episode.calls, *(call for step in episode.steps for call in (*step.calls, *step.subcalls))]
+    below = [call for step in episode.steps for child in step.children for call in child.all_calls()]
+    return Result(
+        id=episode.id,
+        arm=episode.arm,
+        task=task.key,
+        task_hash=task.hash,
+        domain=task.domain,
+        difficulty=task.difficulty,
+        question_id=task.question_id,
+        template=task.template,
+        horizon=task.horizon,
+        known_bad=task.known_bad,
+        prompt_chars=len(task.prompt),
+        repeat=episode.repeat,
+        outcome=episode.outcome,
+        submitted=episode.submitted,
+        limits=tuple(sorted({limit for each in tree for limit in each.limits})),
+        steps=len(episode.steps),
+        subcalls=sum(not call.failure for step in steps for call in step.subcalls) + len(tree) - 1,
+        refusals=sum(step.status == "refused" for step in steps),
+        root=Spend.of(call for call in own if call.role != "sub"),
+        sub=Spend.of([*(call for call in own if call.role == "sub"), *below]),
+        seconds=episode.seconds,
+        grade=grade,
+        audit=audit,
+    )
