@@ -1,0 +1,86 @@
+"""Loads the LongCoT benchmark (github.com/LongHorizonReasoning/longcot, MIT) from its own layout."""
+
+import functools
+import hashlib
+import json
+import tomllib
+from collections.abc import Iterable
+from importlib import resources
+from pathlib import Path
+
+from rlm_harness.errors import InputError
+from rlm_harness.reading import read_rows
+from rlm_harness.records import Task, TaskSet
+from rlm_harness.tasks.questions import read_questions
+
+REVISION = "39190f01bdb740843ee6e997530626b4bbc90ff9"
+DOMAINS = ("logic", "cs", "chemistry", "chess", "math")
+DIFFICULTIES = ("easy", "medium", "hard")
+BENCHMARKS = {"longcot-mini": ("easy",), "longcot": ("medium", "hard")}
+
+
+def load_longcot(
+    difficulties: Iterable[str] = DIFFICULTIES, *, data: Path | None = None, revision: str | None = None
+) -> TaskSet:
+    """Read the folder `data`, or else `revision` from the user's cache, downloading what the cache lacks."""
+    levels = _levels(difficulties)
+    files = [f"{domain}/{level}.json" for domain in DOMAINS for level in levels]
+    if data is None:
+        from rlm_harness.tasks.download import fetch
+
+        revision = revision or REVISION
+        folder = fetch(revision, files)
+    elif revision is None:
+        folder = _data_folder(Path(data).expanduser(), files)
+    else:
+        raise InputError("--data and --revision each say which LongCoT files to use; give only one of them.")
+    loaded = {name: _read(folder / name) if (folder / name).exists() else [] for name in files}
+    tasks = tuple(task for found in loaded.values() for task in found)
+    if not tasks:
+        raise InputError(f"{folder} holds no {' or '.join(levels)} questions; give --data a full copy of LongCoT.")
+    return TaskSet(
+        name=next((name for name, held in BENCHMARKS.items() if held == levels), f"longcot-{'-'.join(levels)}"),
+        tasks=tasks,
+        revision=revision,
+        missing=tuple(name for name, found in loaded.items() if not found),
+    )
+
+
+def fingerprint(task: Task) -> str:
+    """Survives a renamed id, and changes when upstream mends the question or its gold."""
+    return hashlib.sha256(json.dumps([task.prompt, task.answer], sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _levels(difficulties: Iterable[str]) -> tuple[str, ...]:
+    asked = {name.strip().lower() for name in ([difficulties] if isinstance(difficulties, str) else difficulties)}
+    if not asked or not asked <= set(DIFFICULTIES):
+        raise InputError(f"LongCoT has no difficulties {sorted(asked)}; choose from {', '.join(DIFFICULTIES)}.")
+    return tuple(level for level in DIFFICULTIES if level in asked)
+
+
+def _data_folder(data: Path, files: list[str]) -> Path:
+    try:
+        if not data.is_dir():
+            raise InputError(f"--data {data} is not a folder; give LongCoT's data folder, or a checkout that holds it.")
+        for folder in (data, data / "src" / "data", data / "data"):
+            if any((folder / name).exists() for name in files):
+                return folder
+    except OSError as error:
+        raise InputError(f"--data {data} cannot be read ({error.strerror}); check its permissions.") from None
+    raise InputError(f"--data {data} holds no file such as {files[0]}; give LongCoT's src/data, or a checkout of it.")
+
+
+def _read(path: Path) -> list[Task]:
+    rows = read_rows(path)
+    for row in rows:
+        problem = row.fields.get("problem")
+        if not (isinstance(problem, dict) and problem.get("template") and "question_id" in row.fields):
+            raise InputError(f"{path}, line {row.line}: no `question_id` or `problem.template`; restore the file.")
+    tasks = read_questions(path, rows, domain=path.parent.name, difficulty=path.stem)
+    return [task.model_copy(update={"known_bad": _known_bad().get(fingerprint(task))}) for task in tasks]
+
+
+@functools.cache
+def _known_bad() -> dict[str, str]:
+    groups = tomllib.loads(resources.files(__package__).joinpath("known_bad.toml").read_text("utf-8"))
+    return {mark: group["reason"] for group in groups.values() for mark in group["fingerprints"]}

@@ -1,0 +1,90 @@
+"""The tables of task sources. A new source is one module and one line here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rlm_harness.errors import InputError
+from rlm_harness.reading import Row, read_rows
+from rlm_harness.records import Task, TaskSet
+from rlm_harness.tasks import generated, questions
+from rlm_harness.tasks.longcot import BENCHMARKS, load_longcot
+
+
+@dataclass(frozen=True)
+class Options:
+    data: Path | None
+    revision: str | None
+    seed: int
+    horizons: Sequence[int] | None
+    per_horizon: int | None
+
+
+@dataclass(frozen=True)
+class Source:
+    load: Callable[[Options], TaskSet]
+    takes: tuple[str, ...] = ()
+    """Which of `revision`, `horizons` and `per_horizon` mean something to it."""
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    fits: Callable[[list[Row]], bool]
+    read: Callable[[Path, list[Row]], Sequence[Task]]
+
+
+def _longcot(name: str) -> Source:
+    return Source(lambda given: load_longcot(BENCHMARKS[name], data=given.data, revision=given.revision), ("revision",))
+
+
+def _generated(given: Options) -> TaskSet:
+    return generated.generate_set(given.seed, given.horizons, given.per_horizon)
+
+
+SOURCES: dict[str, Source] = {
+    "longcot-mini": _longcot("longcot-mini"),
+    "longcot": _longcot("longcot"),
+    "generated": Source(_generated, ("horizons", "per_horizon")),
+}
+
+# The first that fits reads the file, so the general one stays last.
+FILE_FORMATS: list[FileFormat] = [
+    FileFormat(lambda rows: True, questions.read_questions),
+]
+
+
+def load_tasks(
+    source: str | Path,
+    *,
+    data: Path | None = None,
+    revision: str | None = None,
+    seed: int = 0,
+    horizons: Sequence[int] | None = None,
+    per_horizon: int | None = None,
+) -> TaskSet:
+    """Load a named set, such as `longcot-mini` or `generated`, or a file of questions."""
+    chosen = SOURCES.get(str(source).strip().lower()) or _file_source(Path(source).expanduser())
+    options = Options(data, revision, seed, horizons, per_horizon)
+    for option in ("revision", "horizons", "per_horizon"):
+        if getattr(options, option) is not None and option not in chosen.takes:
+            takers = " or ".join(name for name, other in SOURCES.items() if option in other.takes)
+            raise InputError(
+                f"--{option.replace('_', '-')} does not apply to {source}; drop it, or use --tasks {takers}."
+            )
+    return chosen.load(options)
+
+
+def _file_source(path: Path) -> Source:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; give a file of questions, or --tasks longcot-mini --data {path}.")
+    if not path.exists():
+        raise InputError(f"{path} is neither a file nor a task set; give a file, or one of {', '.join(SOURCES)}.")
+    return Source(lambda _: _load_file(path))
+
+
+def _load_file(path: Path) -> TaskSet:
+    rows = read_rows(path, expect=questions.COLUMNS)
+    if not rows:
+        raise InputError(f"{path} holds no questions; give each a row with `prompt` and `answer`.")
+    file_format = next(candidate for candidate in FILE_FORMATS if candidate.fits(rows))
+    return TaskSet(name=path.name, tasks=tuple(file_format.read(path, rows)))
