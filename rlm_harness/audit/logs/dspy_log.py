@@ -1,0 +1,145 @@
+"""DSPy trajectories: lists of `{reasoning, code, output}`, bare or under `trajectory`."""
+
+import ast
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from rlm_harness.audit.logs.cells import python_step, unseen_step
+from rlm_harness.audit.logs.entries import Damaged, Entry, Raw, Shape, as_text, entry, first_of
+from rlm_harness.errors import InputError
+from rlm_harness.records import Call, Episode, Step
+
+_FENCED = re.compile(r"\s*```(?:python3?|py|repl)?[ \t]*\r?\n(.*?)\r?\n```\s*", re.DOTALL)
+_SUBMITS = re.compile(r"\b(?:SUBMIT|FINAL|FINAL_VAR|submit)\(|[\"']ready[\"']")
+_SUB_AGENT = re.compile(r"^[^#\n]*\bdspy\.(?:RLM|CodeAct|ProgramOfThought)\(", re.MULTILINE)
+_RECURSES = re.compile(r"^[^#\n]*\brlm_query(?:_batched)?\(", re.MULTILINE)
+_INPUTS = ("question", "query", "context")
+
+
+class _Subcall(Shape):
+    prompt: Any = ""
+    response: Any
+
+
+class _Step(Shape):
+    code: str | None
+    reasoning: Any = ""
+    output: Any = ""
+    subcalls: list[_Subcall] | None = None
+    children: list[dict[str, Any]] = []
+
+
+class _Trajectory(Shape):
+    trajectory: list[_Step]
+
+
+def recognises(value: Any) -> bool:
+    if isinstance(value, list):
+        return bool(value) and _is_step(value[0])
+    return _is_step(value) or (isinstance(value, dict) and "trajectory" in value)
+
+
+def read(records: Iterable[Raw | Damaged]) -> Iterator[Entry | Damaged]:
+    """Records that are single steps make up one episode between them."""
+    steps: list[Raw] = []
+    whole = True
+    for raw in records:
+        if isinstance(raw, Raw) and _is_step(raw.value):
+            steps.append(raw)
+            continue
+        found = raw if isinstance(raw, Damaged) else entry(raw, _episode)
+        whole = whole and isinstance(found, Entry)
+        yield found
+    if steps:
+        lost = [] if whole else [{"code": unseen_step("a step is damaged in the log").code}]
+        yield entry(Raw(steps[0].file, None, [raw.value for raw in steps] + lost), _episode)
+
+
+def from_trajectory(
+    trajectory: Iterable[Any],
+    prompt: str = "",
+    *,
+    response: str | None = None,
+    variables: Mapping[str, Any] | None = None,
+    id: str = "trajectory",
+    domain: str = "",
+) -> Episode:
+    """The episode behind a `dspy.RLM` result's `trajectory`. Without `response`, it is read from the last step."""
+    steps = [step.model_dump() if hasattr(step, "model_dump") else step for step in trajectory]
+    inputs = json.loads(as_text(dict(variables or {})))
+    record = {"trajectory": steps, "prompt": prompt, "response": response, "variables": inputs}
+    try:
+        return _episode(record | {"id": id, "domain": domain})
+    except ValidationError as error:
+        reason = Raw("", None, record).damaged(error).reason
+        raise InputError(f"{reason}; pass a list of steps, each with `code` and `output`") from error
+
+
+def _is_step(value: Any) -> bool:
+    return isinstance(value, dict) and "code" in value and "output" in value and "trajectory" not in value
+
+
+def _episode(value: Any, child_id: str = "") -> Episode:
+    record = value if isinstance(value, dict) else {"trajectory": value}
+    if isinstance(record.get("trajectory"), str):
+        record = record | {"trajectory": json.loads(record["trajectory"])}
+    logged = _Trajectory.model_validate(record).trajectory
+    id = as_text(record.get("id")) or child_id
+    steps = [_step(step, f"{id}/{number}") for number, step in enumerate(logged, 1)]
+    if any(step.ran and _hides_children(step) for step in steps):
+        steps.append(unseen_step("a sub-agent with its own REPL was started, and its code is not in the log"))
+    given = first_of(record, "variables", "inputs")
+    variables = {key: record[key] for key in _INPUTS if key in record} | (given if isinstance(given, dict) else {})
+    prompt = variables.pop("prompt", None)
+    # Not `answer`: data sets keep the gold there.
+    response = first_of(record, "response", "final_answer")
+    response = _final(steps) if response is None else as_text(response)
+    return Episode(
+        id=id,
+        prompt=as_text(record.get("prompt") or prompt) or "\n\n".join(map(as_text, variables.values())),
+        variables=variables,
+        steps=tuple(steps),
+        response=response,
+        submitted=response is not None and any(step.status == "ok" and _SUBMITS.search(step.code) for step in steps),
+        domain=as_text(record.get("domain")),
+        source="dspy",
+        subcalls_recorded=all(step.subcalls is not None for step in logged),
+    )
+
+
+def _step(step: _Step, id: str) -> Step:
+    code = step.code or ""
+    fenced = _FENCED.fullmatch(code)
+    output = "\n".join(map(as_text, step.output)) if isinstance(step.output, list) else as_text(step.output)
+    return python_step(
+        fenced[1] if fenced else code,
+        output,
+        reasoning=as_text(step.reasoning),
+        subcalls=[
+            Call(role="sub", prompt=as_text(call.prompt), response=as_text(call.response))
+            for call in step.subcalls or ()
+        ],
+        children=[_episode(child, f"{id}.{number}") for number, child in enumerate(step.children, 1)],
+    )
+
+
+def _hides_children(step: Step) -> bool:
+    if step.children:
+        return False
+    if "dspy." in step.code and _SUB_AGENT.search(step.code):
+        return True
+    return "rlm_query" in step.code and not step.subcalls and bool(_RECURSES.search(step.code))
+
+
+def _final(steps: list[Step]) -> str | None:
+    """DSPy logs a submission as `FINAL: {fields}`."""
+    text = next((step.output[7:] for step in reversed(steps) if step.output.startswith("FINAL: ")), None)
+    try:
+        fields = ast.literal_eval(text or "None")
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        return text
+    return str(next(iter(fields.values()))) if isinstance(fields, dict) and len(fields) == 1 else text

@@ -1,0 +1,82 @@
+"""What importers take and give."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from rlm_harness.records import Episode
+
+
+@dataclass(frozen=True)
+class Damaged:
+    """A record that could not be read. The file's other records still are."""
+
+    file: str
+    line: int | None
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.file}{f', line {self.line}' if self.line else ''}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Raw:
+    """A JSON value, and where it starts."""
+
+    file: str
+    line: int | None
+    value: Any
+
+    def damaged(self, error: Exception | str) -> Damaged:
+        if isinstance(error, ValidationError):
+            first = error.errors(include_url=False)[0]
+            problem = "should be an object" if first["type"] == "model_type" else first["msg"].lower()
+            error = f"{'.'.join(map(str, first['loc'])) or 'the record'}: {problem}"
+        return Damaged(self.file, self.line, str(error))
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An episode, with what its file says about it. The label stays out here, where the auditor cannot see it."""
+
+    episode: Episode
+    line: int | None = None
+    label: str | None = None
+
+
+class Shape(BaseModel):
+    """The part of another harness's record that an importer needs."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+Importer = Callable[[Iterable[Raw | Damaged]], Iterator[Entry | Damaged]]
+
+
+def entry(raw: Raw, convert: Callable[[Any], Episode]) -> Entry | Damaged:
+    try:
+        episode = convert(raw.value)
+    except (ValueError, RecursionError) as error:
+        return raw.damaged(error)
+    fields = raw.value if isinstance(raw.value, dict) else {}
+    metadata = fields["metadata"] if isinstance(fields.get("metadata"), dict) else {}
+    label = fields.get("label", metadata.get("label"))
+    return Entry(episode, raw.line, None if label is None else as_text(label))
+
+
+def one_per_record(convert: Callable[[Any], Episode]) -> Importer:
+    """An importer for a format in which each record is one episode."""
+    return lambda records: (raw if isinstance(raw, Damaged) else entry(raw, convert) for raw in records)
+
+
+def as_text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def first_of(fields: dict[str, Any], *keys: str) -> Any:
+    return next((fields[key] for key in keys if fields.get(key) is not None), None)

@@ -1,0 +1,117 @@
+"""Turns a shell command into steps: the Python in it, and an unseen step for whatever else could compute."""
+
+import re
+import shlex
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from rlm_harness.audit.logs.cells import python_step, unseen_step
+from rlm_harness.records import Step
+
+# They show, move or install files, and have no option that runs another program.
+_INERT = {"cat", "cd", "chmod", "cp", "echo", "file", "grep", "head", "ls", "mkdir", "mv", "printf", "pwd", "rm"}
+_INERT |= {"tail", "tee", "touch", "true", "wc", "which", "whoami", "pip", "pip3"}
+_PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
+_PLAIN_FLAG = re.compile(r"-[uBISEOqs]*")
+_HEREDOC = re.compile(r"<<-?[ \t]*(?P<quote>['\"\\]?)(?P<end>\w+)['\"]?")
+_TOKEN = re.compile(
+    r"""(?P<skip>[ \t\r]+|\\\n|\#[^\n]*|\d?>&\d)
+      | (?P<heredoc><<-?[ \t]*['"\\]?\w+['"]?)
+      | (?P<redirect>\d?>>?|<)
+      | (?P<end>&&|\|\||[;|&\n])
+      | (?P<word>(?:'[^']*'|"(?:\\.|[^"\\])*+"|\\.|[^\s'"\\;|&<>()`])++)""",
+    re.VERBOSE | re.DOTALL,
+)
+_QUOTED = re.compile(r"""'[^']*'|"((?:\\.|[^"\\])*+)"|\\.""", re.DOTALL)
+
+
+@dataclass
+class _Command:
+    words: list[str] = field(default_factory=list)
+    stdin: str | None = None
+    target: str | None = None
+    expands: bool = False
+    """The shell rewrites part of it first, so what ran is not quite what is logged."""
+
+
+def shell_steps(script: str, output: str, files: dict[str, str]) -> list[Step]:
+    """`files` holds what earlier commands wrote, by file name, and gains what this one writes."""
+    commands = _commands(script)
+    cells, unseen = [], commands is None
+    for command in commands or ():
+        code, known = _code_run(command, files)
+        cells += [code] if code else []
+        unseen = unseen or command.expands or not known
+    # With several programs, the output cannot say which of them failed.
+    error = None if len(cells) == 1 else ""
+    steps = [python_step(code, output if n == len(cells) else "", error=error) for n, code in enumerate(cells, 1)]
+    if unseen:
+        steps.append(unseen_step("a shell command ran", script, output="" if steps else output))
+    return steps or [Step(output=output, status="no_code")]
+
+
+def _code_run(command: _Command, files: dict[str, str]) -> tuple[str | None, bool]:
+    """The Python that a command runs, and whether that is all there is to know about it."""
+    words = command.words[2:] if command.words[:1] == ["timeout"] else command.words
+    if not words:
+        return None, True
+    program, arguments = PurePosixPath(words[0]).name, words[1:]
+    if words[0] in _INERT:
+        target = arguments[-1] if program == "tee" and arguments else command.target
+        if target and command.stdin is not None:
+            files[PurePosixPath(target).name] = command.stdin
+        return None, True
+    if not _PYTHON.fullmatch(program):
+        return files.get(program) if program.endswith(".py") else None, False
+    while arguments and _PLAIN_FLAG.fullmatch(arguments[0]):
+        arguments = arguments[1:]
+    if not arguments:
+        return command.stdin, command.stdin is not None
+    if arguments[0] == "-c" and len(arguments) > 1:
+        return arguments[1], True
+    if arguments[:2] in (["-m", "pip"], ["--version"], ["-V"]):
+        return None, True
+    # The file may have changed since it was written, so it can convict but not clear.
+    return files.get(PurePosixPath(arguments[0]).name), False
+
+
+def _commands(script: str) -> list[_Command] | None:
+    """The simple commands of a script, or `None` if it uses more of the shell than lists, pipes and redirection."""
+    commands, position, redirect = [_Command()], 0, ""
+    waiting: list[tuple[_Command, re.Match[str]]] = []
+    while position < len(script):
+        token = _TOKEN.match(script, position)
+        if token is None:
+            return None
+        position, command = token.end(), commands[-1]
+        if token["word"]:
+            command.expands |= _expands(_QUOTED.sub(lambda quoted: quoted[1] or "", token[0]))
+            if not redirect:
+                command.words.append(_unquoted(token[0]))
+            elif redirect in (">", "1>"):
+                command.target = _unquoted(token[0])
+            redirect = ""
+        elif token["redirect"]:
+            redirect = token[0]
+        elif opening := _HEREDOC.match(token["heredoc"] or ""):
+            waiting.append((command, opening))
+        elif token["end"]:
+            commands.append(_Command())
+            while token[0] == "\n" and waiting:
+                position = _read_heredoc(script, position, *waiting.pop(0))
+    return commands
+
+
+def _read_heredoc(script: str, start: int, command: _Command, opening: re.Match[str]) -> int:
+    end = re.compile(rf"^\t*{opening['end']}\r?$", re.MULTILINE).search(script, start)
+    command.stdin = script[start : end.start() if end else len(script)]
+    command.expands |= not opening["quote"] and _expands(command.stdin)
+    return end.end() if end else len(script)
+
+
+def _expands(text: str) -> bool:
+    return bool(re.search(r"(?<!\\)(?:\$[\w({]|`)", text))
+
+
+def _unquoted(word: str) -> str:
+    return "".join(shlex.split(word))
