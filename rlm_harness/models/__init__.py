@@ -1,0 +1,27 @@
+"""The one gateway through which every model call passes. Importing it loads neither DSPy nor `openai`."""
+
+from rlm_harness.models.backend import Backend, Message
+from rlm_harness.models.budget import Budget
+from rlm_harness.models.connection import Connection
+from rlm_harness.models.failures import BudgetExceeded, CallFailed, RunStopped
+from rlm_harness.models.gateway import Gateway
+from rlm_harness.models.prices import Price, parse_price
+from rlm_harness.models.redaction import public_url
+from rlm_harness.models.routing import dspy_backend
+from rlm_harness.models.scripted import scripted_backend
+
+__all__ = [
+    "Backend",
+    "Budget",
+    "BudgetExceeded",
+    "CallFailed",
+    "Connection",
+    "Gateway",
+    "Message",
+    "Price",
+    "RunStopped",
+    "dspy_backend",
+    "parse_price",
+    "public_url",
+    "scripted_backend",
+]

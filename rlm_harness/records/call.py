@@ -9,6 +9,13 @@ Role = Literal["root", "sub", "baseline", "judge", "extract"]
 Failure = Literal["temporary", "rate_limit", "context_length", "unsupported_input", "rejected", "auth", "credit"]
 
 
+class Bound(Record):
+    """The most that one attempt can use. A cost of `None` means that the model has no price."""
+
+    tokens: int = 0
+    cost: float | None = None
+
+
 class Call(Record):
     """One attempt, good or failed. A count or a cost of `None` is unknown, not zero."""
 
@@ -32,6 +39,8 @@ class Call(Record):
     provider: Text | None = None
     failure: Failure | None = None
     error: Text | None = None
+    bound: Bound | None = None
+    """What a budget counts in place of unknown tokens or an unknown cost."""
 
     @property
     def truncated(self) -> bool:

@@ -1,0 +1,115 @@
+"""The options that every command with model calls shares. Give each the default `None`."""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from rlm_harness.errors import InputError
+
+if TYPE_CHECKING:
+    from rlm_harness.models import Connection
+    from rlm_harness.records import Sampling
+
+BaseUrl = Annotated[
+    str | None, Option("--base-url", metavar="URL", help="A Chat Completions server, such as http://127.0.0.1:8000/v1.")
+]
+ApiKeyEnv = Annotated[
+    str | None, Option("--api-key-env", metavar="NAME", help="The environment variable that holds the API key.")
+]
+Retries = Annotated[int | None, Option("--retries", metavar="N", help="Retries of a failed request (10).")]
+RetryDelay = Annotated[
+    float | None, Option("--retry-delay", metavar="S", help="Seconds before the first retry; it then doubles (1).")
+]
+StallTimeout = Annotated[
+    float | None, Option("--stall-timeout", metavar="S", help="Seconds that a model may send nothing (3600).")
+]
+CallTimeout = Annotated[
+    float | None, Option("--call-timeout", metavar="S", help="Seconds that one request may last (10800).")
+]
+Prices = Annotated[
+    list[str] | None,
+    Option("--price", metavar="MODEL=IN,OUT[,CACHED]", help="Dollars per million tokens. Repeat for more models."),
+]
+ReasoningEffort = Annotated[
+    str | None, Option("--reasoning-effort", metavar="LEVEL", help="Such as low, medium or high.")
+]
+Temperature = Annotated[float | None, Option("--temperature", metavar="T", help="The sampling temperature.")]
+MaxTokens = Annotated[
+    int | None, Option("--max-tokens", metavar="N", help="The most tokens in one reply, reasoning included.")
+]
+Params = Annotated[
+    list[str] | None,
+    Option("--param", metavar="KEY=JSON", help="A provider's parameter, such as top_p=0.9. Repeat for more."),
+]
+
+
+def connection_from(
+    *,
+    base_url: str | None = None,
+    api_key_env: str | None = None,
+    retries: int | None = None,
+    retry_delay: float | None = None,
+    stall_timeout: float | None = None,
+    call_timeout: float | None = None,
+    prices: Sequence[str] | None = None,
+) -> "Connection":
+    from rlm_harness.models import Connection, parse_price
+
+    settings: dict[str, Any] = {
+        "base_url": base_url and base_url.strip(),
+        "api_key_env": api_key_env,
+        "retries": retries,
+        "retry_delay": retry_delay,
+        "stall_timeout": stall_timeout,
+        "call_timeout": call_timeout,
+        "prices": _once_each("--price", [parse_price(price) for price in prices or ()]),
+    }
+    return Connection(**{name: value for name, value in settings.items() if value is not None})
+
+
+def sampling_from(
+    *,
+    reasoning_effort: str | None = None,
+    temperature: float | None = None,
+    max_tokens: int | None = None,
+    params: Sequence[str] | None = None,
+) -> "Sampling":
+    from rlm_harness.models.sampling import check_sampling
+    from rlm_harness.records import Sampling
+
+    extra = _once_each("--param", [_parse_param(param) for param in params or ()])
+    effort = (reasoning_effort or "").strip().lower() or None
+    sampling = Sampling(reasoning_effort=effort, temperature=temperature, max_tokens=max_tokens, extra=extra)
+    check_sampling(sampling)
+    return sampling
+
+
+def _once_each(flag: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values = dict(pairs)
+    for name, value in pairs:
+        if values[name] != value:
+            raise InputError(f"{flag} gives two values for {name}; keep one")
+    return values
+
+
+def _parse_param(text: str) -> tuple[str, Any]:
+    # No message repeats the value, which could be a key.
+    name, _, value = (part.strip() for part in text.partition("="))
+    if not name or not value:
+        raise InputError("--param takes KEY=JSON, such as top_p=0.9")
+    try:
+        return name, json.loads(value, parse_constant=_finite, parse_float=_finite)
+    except ValueError:
+        # A shell strips the quotes from a word. `False` and `0,9`, though, were not meant as text.
+        if value[0].isalpha() and value.lower() not in ("true", "false", "none", "null", "nan", "infinity"):
+            return name, value
+    raise InputError(f'the value of --param {name} is not JSON; write it like 0.9, false or \'{{"order": ["a"]}}\'')
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number

@@ -1,0 +1,225 @@
+"""Sends, retries, limits and records every call."""
+
+import math
+import random
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from rlm_harness.errors import InputError
+from rlm_harness.models.attempt import Attempt
+from rlm_harness.models.backend import Backend, Message, Reply, text_of
+from rlm_harness.models.budget import Budget
+from rlm_harness.models.connection import Connection
+from rlm_harness.models.failures import AttemptFailed, CallFailed, RunStopped
+from rlm_harness.models.prices import Price
+from rlm_harness.models.route import Route
+from rlm_harness.models.routing import Router
+from rlm_harness.models.sampling import check_sampling
+from rlm_harness.records import Allowance, Call, Role, Sampling
+from rlm_harness.records.base import encodable
+from rlm_harness.records.call import Bound
+
+_RETRIED = ("temporary", "rate_limit")
+
+
+class Gateway:
+    """Shared by all of a run's threads. `backends` serve the models that they are named for."""
+
+    def __init__(
+        self,
+        connection: Connection | None = None,
+        sampling: Sampling | None = None,
+        *,
+        backends: Mapping[str, Backend] | None = None,
+    ) -> None:
+        self.connection = connection or Connection()
+        self.sampling = sampling or Sampling()
+        self.warnings: list[str] = []
+        """Each is one line and appears once. The list only grows."""
+        check_sampling(self.sampling)
+        self._router = Router(self.connection, backends or {})
+        self._routes: dict[str, Route] = {}
+        self._lock = threading.RLock()
+        self._stop: RunStopped | None = None
+        self._stopping = threading.Event()
+        self._aborted = False
+        self._attempts: set[Attempt] = set()
+        self._budgets: weakref.WeakSet[Budget] = weakref.WeakSet()
+        # Its own generator, so that retries leave a user's seeded `random` alone.
+        self._jitter = random.Random()
+
+    def check(self, model: str, *, need_price: bool = False, allowances: Iterable[Allowance] = ()) -> None:
+        """Raise `InputError` if `model` cannot be called, or not within `allowances`. Uses no network."""
+        route = self._route(model)
+        route.check_bounded(cost=need_price, tokens=False)
+        for allowance in allowances:
+            route.check_fits(allowance)
+
+    def price(self, model: str) -> Price | None:
+        tariff = self._route(model).tariff
+        return tariff.headline if tariff else None
+
+    def has_native_reasoning(self, model: str) -> bool:
+        return self._route(model).profile.native_reasoning
+
+    @property
+    def stopped(self) -> RunStopped | None:
+        return self._stop
+
+    def stop(self, reason: str) -> None:
+        """Send nothing more. Calls in flight finish and are recorded; those that wait raise `RunStopped` at once."""
+        self._halt(RunStopped(reason))
+
+    def abort(self, reason: str = "the run was aborted") -> None:
+        """Stop, and give up the calls in flight too. They are recorded as failed attempts of unknown cost."""
+        self.stop(reason)
+        with self._lock:
+            self._aborted = True
+            attempts = list(self._attempts)
+        for attempt in attempts:
+            attempt.abandon("aborted")
+
+    def close(self) -> None:
+        """Abort, and close the connections."""
+        self.abort("the gateway is closed")
+        self._router.close()
+
+    def call(
+        self,
+        model: str,
+        messages: Sequence[Message],
+        *,
+        role: Role,
+        record: Callable[[Call], None],
+        budget: Budget | None = None,
+        prompt: str | None = None,
+    ) -> Call:
+        """Return the good attempt, which may be truncated. Every attempt goes to `record` first.
+
+        Raises `CallFailed`, `BudgetExceeded` or `RunStopped`. `prompt` is recorded in place of the messages' text.
+        """
+        self._check_running()
+        budget = budget or Budget(Allowance(), scope="run")
+        with self._lock:
+            self._budgets.add(budget)
+        try:
+            route = self._usable_route(model, budget)
+            messages = _sendable(list(messages))
+            text = route.redactor.text(text_of(messages) if prompt is None else prompt)
+            with budget.clock(calling=1):
+                return self._retry(route, messages, Call(role=role, model=model, prompt=text), record, budget)
+        except RunStopped as stop:
+            self._halt(stop)
+            raise
+
+    def _retry(
+        self, route: Route, messages: Sequence[Message], blank: Call, record: Callable[[Call], None], budget: Budget
+    ) -> Call:
+        tries = 0
+        while True:
+            bound, call = route.bound(messages), None
+            budget.reserve(bound, self._check_running)
+            try:
+                call, outcome = self._send(route, messages, blank, bound, budget)
+                record(call)
+            finally:
+                budget.settle(bound, call)
+            if isinstance(outcome, Reply):
+                return call
+            if not isinstance(outcome, AttemptFailed):
+                raise outcome
+            if not outcome.adapted:
+                tries += 1
+                self._after_failure(route, call, outcome, tries)
+                self._sleep(max(outcome.retry_after or 0, self._delay(tries)), budget)
+
+    def _send(
+        self, route: Route, messages: Sequence[Message], blank: Call, bound: Bound, budget: Budget
+    ) -> tuple[Call, Reply | BaseException]:
+        route.throttle.enter(lambda: self._check_running(budget))
+        stall_timeout = self.connection.stall_timeout if route.profile.streams else math.inf
+        attempt = Attempt(stall_timeout=stall_timeout, call_timeout=self.connection.call_timeout)
+        try:
+            with self._lock:
+                self._attempts.add(attempt)
+                if self._aborted:
+                    attempt.abandon("aborted")
+            route.health.sent()
+            with budget.clock(sending=1):
+                outcome = attempt.run(lambda: route.backend.complete(messages, self.sampling, attempt))
+            route.learn_from(outcome)
+        finally:
+            route.throttle.leave()
+            with self._lock:
+                self._attempts.discard(attempt)
+        known = outcome if isinstance(outcome, Reply | AttemptFailed) else AttemptFailed("temporary", repr(outcome))
+        return route.call_of(blank, known, bound, attempt.seconds), outcome
+
+    def _after_failure(self, route: Route, call: Call, failed: AttemptFailed, tries: int) -> None:
+        """Return only if the call should be tried again."""
+        if self._aborted:
+            self._check_running()
+        last = failed.failure not in _RETRIED or tries > self.connection.retries
+        if stop := route.health.failed(failed, call.error or "", tries=tries, last=last):
+            raise stop
+        if last:
+            raise CallFailed(call)
+        if failed.failure == "rate_limit":
+            self._warn(f"{route.model} is rate limited; fewer requests are sent at once until it recovers")
+
+    def _delay(self, tries: int) -> float:
+        return self.connection.retry_delay * min(1 << (tries - 1), 60) * self._jitter.uniform(0.75, 1)
+
+    def _sleep(self, seconds: float, budget: Budget) -> None:
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0:
+            self._check_running(budget)
+            self._stopping.wait(min(left, 1))
+
+    def _route(self, model: str) -> Route:
+        with self._lock:
+            if model not in self._routes:
+                backend = self._router.backend(model)
+                self._routes[model] = Route(model, backend, self.connection, self.sampling, self._warn)
+            return self._routes[model]
+
+    def _usable_route(self, model: str, budget: Budget) -> Route:
+        try:
+            route = self._route(model)
+            for allowance in budget.allowances:
+                route.check_bounded(cost=allowance.cost is not None, tokens=allowance.tokens is not None)
+        except InputError as error:
+            raise RunStopped(str(error), bad_input=True) from None
+        return route
+
+    def _check_running(self, budget: Budget | None = None) -> None:
+        if self._stop:
+            raise RunStopped(self._stop.reason, self._stop.bad_input)
+        if budget:
+            budget.check_time()
+
+    def _halt(self, stop: RunStopped) -> None:
+        with self._lock:
+            if self._stop:
+                return
+            self._stop = RunStopped(stop.reason, stop.bad_input)
+            budgets, routes = list(self._budgets), list(self._routes.values())
+        self._stopping.set()
+        for budget in budgets:
+            budget.wake()
+        for route in routes:
+            route.throttle.wake()
+
+    def _warn(self, warning: str) -> None:
+        with self._lock:
+            if warning not in self.warnings:
+                self.warnings.append(warning)
+
+
+def _sendable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _sendable(inner) for key, inner in value.items()}
+    return [_sendable(inner) for inner in value] if isinstance(value, list) else encodable(value)

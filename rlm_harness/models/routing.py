@@ -1,0 +1,54 @@
+"""Chooses a backend for a model's name, and loads its library only then."""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from rlm_harness.errors import InputError
+from rlm_harness.models.backend import Backend
+from rlm_harness.models.connection import Connection
+
+if TYPE_CHECKING:
+    from rlm_harness.models.chat import ChatServer
+
+
+def dspy_backend(lm: Any) -> Backend:
+    """Call a user's own DSPy LM with its own settings, but without its cache and its retries."""
+    from rlm_harness.models.dspy_lm import DspyBackend
+
+    return DspyBackend(lm)
+
+
+class Router:
+    def __init__(self, connection: Connection, given: Mapping[str, Backend]) -> None:
+        self._connection = connection
+        self._given = dict(given)
+        self._server: ChatServer | None = None
+
+    def backend(self, model: str) -> Backend:
+        if model in self._given:
+            return self._given[model]
+        name = model.removeprefix("openai/")
+        if not name or name.endswith("/") or model != model.strip():
+            raise InputError(f"{model!r} is not a model's name; write provider/model, such as openai/gpt-5.2")
+        if self._connection.base_url or _is_openai_chat(model):
+            from rlm_harness.models.chat import ChatBackend, ChatServer
+
+            self._server = self._server or ChatServer(self._connection)
+            return ChatBackend(model, self._server)
+        from rlm_harness.models.dspy_lm import provider_backend
+
+        return provider_backend(model, self._connection)
+
+    def close(self) -> None:
+        if self._server:
+            self._server.close()
+
+
+def _is_openai_chat(model: str) -> bool:
+    from rlm_harness.models.catalogue import entry
+
+    info = entry("openai", model.removeprefix("openai/"))
+    if info.get("mode") == "responses" and not os.environ.get("OPENAI_BASE_URL"):
+        return False
+    return model.startswith(("openai/", "gpt-", "ft:gpt-")) or ("/" not in model and "mode" in info)
