@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from rlm_harness.audit.logs.cells import python_step, unseen_step
 from rlm_harness.audit.logs.entries import Damaged, Entry, Raw, Shape, as_text, entry, first_of
@@ -30,7 +30,7 @@ class _Step(Shape):
     reasoning: Any = ""
     output: Any = ""
     subcalls: list[_Subcall] | None = None
-    children: list[dict[str, Any]] = []
+    children: list[dict[str, Any]] = Field(default_factory=list)
 
 
 class _Trajectory(Shape):
@@ -45,7 +45,7 @@ def recognises(value: Any) -> bool:
 
 def read(records: Iterable[Raw | Damaged]) -> Iterator[Entry | Damaged]:
     """Records that are single steps make up one episode between them."""
-    steps: list[Raw] = []
+    steps: list[Raw] = Field(default_factory=list)
     whole = True
     for raw in records:
         if isinstance(raw, Raw) and _is_step(raw.value):

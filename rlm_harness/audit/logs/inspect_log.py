@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from pydantic import Field
+
 from rlm_harness.audit.logs.chat import Message, chat_episode, tool_call
 from rlm_harness.audit.logs.entries import Damaged, Entry, Raw, Shape, as_text, entry
 from rlm_harness.records import Episode
@@ -16,14 +18,14 @@ class _Choice(Shape):
 
 
 class _Output(Shape):
-    choices: list[_Choice] = []
+    choices: list[_Choice] = Field(default_factory=list)
 
 
 class _Sample(Shape):
     id: str | int
     epoch: int = 1
     messages: list[Message]
-    events: list[dict[str, Any]] = []
+    events: list[dict[str, Any]] = Field(default_factory=list)
     metadata: dict[str, Any] | None = None
 
 
@@ -84,7 +86,7 @@ def _with_calls_from_events(messages: list[Message], events: list[dict[str, Any]
     """Add the calls that `messages` lacks, as after a sub-agent or a trimmed history, each where it happened."""
     places = {as_text(tool_call(call)[0]): n for n, message in enumerate(messages) for call in message.tool_calls or ()}
     place = next((n for n, message in enumerate(messages) if message.role == "assistant"), len(messages))
-    added: dict[int, list[Message]] = {}
+    added: dict[int, list[Message]] = Field(default_factory=dict)
     for id, (call, result) in _calls(events).items():
         if id not in places:
             added.setdefault(place, []).extend([Message(role="assistant", tool_calls=[call]), result])
@@ -96,7 +98,7 @@ def _with_calls_from_events(messages: list[Message], events: list[dict[str, Any]
 
 
 def _calls(events: list[dict[str, Any]]) -> dict[str, tuple[dict[str, Any] | str, Message]]:
-    calls: dict[str, tuple[dict[str, Any] | str, Message]] = {}
+    calls: dict[str, tuple[dict[str, Any] | str, Message]] = Field(default_factory=dict)
     for event in events:
         if event.get("event") == "tool":
             result = Message(role="tool", content=event.get("result"), error=event.get("error"))

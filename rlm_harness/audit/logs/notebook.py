@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from pydantic import Field
+
 from rlm_harness.audit.logs.cells import parse, python_step, unseen_step
 from rlm_harness.audit.logs.entries import Shape, as_text, one_per_record
 from rlm_harness.audit.logs.shell import shell_steps
@@ -19,7 +21,7 @@ class _Cell(Shape):
     cell_type: str
     source: list[str] | str
     execution_count: int | None = None
-    outputs: list[dict[str, Any]] = []
+    outputs: list[dict[str, Any]] = Field(default_factory=list)
 
 
 class _Language(Shape):
@@ -48,7 +50,7 @@ def _episode(value: Any) -> Episode:
         raise ValueError("the notebook has no code")
     counts = sorted(cell.execution_count for cell in cells if cell.execution_count)
     language, files = _language(notebook), dict[str, str]()
-    steps: list[Step] = []
+    steps: list[Step] = Field(default_factory=list)
     for cell in sorted(cells, key=lambda cell: cell.execution_count or float("inf")):
         # With every output cleared, nothing says which cells ran, so all of them count.
         if counts and not cell.execution_count and not cell.outputs:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from rlm_harness.audit.logs.cells import error_in, names_bound, parse, python_step, unseen_step
 from rlm_harness.audit.logs.entries import Damaged, Entry, Raw, Shape, as_text
@@ -20,7 +20,7 @@ _NOT_DATA = re.compile(r"<.*>", re.DOTALL)
 
 
 class _Trajectory(Shape):
-    iterations: list["_Iteration"] = []
+    iterations: list["_Iteration"] = Field(default_factory=list)
 
 
 class _Call(Shape):
@@ -33,8 +33,8 @@ class _Call(Shape):
 class _Result(Shape):
     stdout: str | None = ""
     stderr: str | None = ""
-    locals: dict[str, Any] = {}
-    rlm_calls: list[_Call] = []
+    locals: dict[str, Any] = Field(default_factory=dict)
+    rlm_calls: list[_Call] = Field(default_factory=list)
     final_answer: Any = None
 
 
@@ -78,7 +78,7 @@ def recognises(value: Any) -> bool:
 
 
 def read(records: Iterable[Raw | Damaged]) -> Iterator[Entry | Damaged]:
-    earlier: dict[str, Any] = {}
+    earlier: dict[str, Any] = Field(default_factory=dict)
     for found in _completions(records):
         if isinstance(found, Damaged):
             yield found
@@ -130,7 +130,7 @@ def _record(raw: Raw) -> _Completion | _Iteration | Damaged | None:
 
 
 def _episode(completion: _Completion, id: str) -> Episode:
-    steps: list[Step] = []
+    steps: list[Step] = Field(default_factory=list)
     for turn in completion.turns:
         steps += _steps(turn, id, len(steps))
     carried = _carried_over(completion)

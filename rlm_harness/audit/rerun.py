@@ -1,0 +1,142 @@
+"""Runs an episode's cells again in the sandbox, with its recorded replies and no model."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from rlm_policies import Policy, load_policy
+from rlm_sandbox import Cell, Config, Repl, Unconfined
+
+from rlm_harness.audit.logs.cells import is_unseen
+from rlm_harness.audit.logs.entries import as_text
+from rlm_harness.audit.rerun_cells import ANSWER_IF_READY, FOREIGN_NAMES, IMPORT_HELPER, adapt
+from rlm_harness.audit.rerun_replies import Replies
+from rlm_harness.errors import InputError
+from rlm_harness.records import Episode, Evidence, Step
+from rlm_harness.repl_rules import cell_text, model_tools, response_text, sandbox_config
+
+__all__ = ["rerun"]
+
+_OWN_SOURCE = "rlm-harness"
+_HELPER_STEP = 0
+_PROMPT_NAMES = ("context", "context_0", "completion_context", "question", "query")
+_CELL_SECONDS = 20.0
+_SECONDS_FOR_A_CELL_THAT_TIMED_OUT = 5.0
+
+
+def rerun(
+    episode: Episode,
+    policy: Policy | None = None,
+    *,
+    spoil: Callable[[str], str] | None = None,
+    allow_unconfined: bool = False,
+) -> Episode:
+    """The episode as it goes this time, step for step. `spoil` changes each reply before a cell sees it.
+
+    A cell that never ran, was killed, or is not Python is not run, and its step comes back as it was recorded.
+    """
+    policy = policy or load_policy("open")
+    if not any(_can_run(step) for step in episode.steps):
+        return episode
+    try:
+        with Repl(_config(episode, policy, spoil is not None, allow_unconfined)) as repl:
+            session = _Session(repl, episode, policy, spoil)
+            steps = [session.step(step, number) for number, step in enumerate(episode.steps, 1)]
+    except Unconfined as error:
+        raise InputError(
+            f"a replay runs the log's code, and this machine cannot confine it ({error}); "
+            "see `rlm-harness doctor`, or pass --allow-unconfined if you trust the code"
+        ) from error
+    for index, step in enumerate(steps):
+        if step is not episode.steps[index]:
+            children = [rerun(child, policy, spoil=spoil, allow_unconfined=allow_unconfined) for child in step.children]
+            steps[index] = step.model_copy(update={"children": tuple(children)})
+    # A response that the model gave in words does not depend on the cells.
+    response = episode.response if session.response is None and not episode.submitted else session.response
+    update = {"steps": tuple(steps), "response": response, "submitted": session.response is not None}
+    return episode.model_copy(update=update)
+
+
+def _can_run(step: Step) -> bool:
+    """A killed cell was rolled back, so leaving it out changes nothing for the cells after it."""
+    return step.ran and step.status != "killed" and not is_unseen(step)
+
+
+def _config(episode: Episode, policy: Policy, spoiled: bool, allow_unconfined: bool) -> Config:
+    config = sandbox_config(policy, seed=episode.seed, allow_unconfined=allow_unconfined)
+    if episode.source != _OWN_SOURCE:
+        timed_out = any(step.status == "stopped" for step in episode.steps)
+        seconds = _SECONDS_FOR_A_CELL_THAT_TIMED_OUT if timed_out else _CELL_SECONDS
+        # The code ran under no allowlist of ours, so none is put in its way now.
+        return replace(config, imports=None, cell_timeout=min(seconds, config.cell_timeout))
+    if spoiled:  # nonsense can send a loop on for ever
+        slowest = max(step.seconds for step in episode.steps if _can_run(step))
+        return replace(config, cell_timeout=min(_CELL_SECONDS + 2 * slowest, config.cell_timeout))
+    return config
+
+
+class _Session:
+    def __init__(self, repl: Repl, episode: Episode, policy: Policy, spoil: Callable[[str], str] | None) -> None:
+        self.response: str | None = None
+        self._repl = repl
+        self._spoil = spoil
+        self._foreign = episode.source != _OWN_SOURCE
+        self._max_chars = None if self._foreign else policy.limits.max_output_chars
+        self._recurses = policy.limits.max_depth > 1 or any(step.children for step in episode.steps)
+        self._variables = {"prompt": episode.prompt, **episode.variables}
+        if self._foreign:
+            # Bound once, because in other harnesses the code may use these names for something else.
+            inputs = dict.fromkeys(_PROMPT_NAMES, episode.prompt) | self._variables
+            repl.run(FOREIGN_NAMES, step=_HELPER_STEP, variables=inputs)
+            self._variables = dict(episode.variables) if episode.source == "dspy" else {}
+
+    def step(self, step: Step, number: int) -> Step:
+        if not _can_run(step):
+            return step
+        code, failed = adapt(step, number, foreign=self._foreign)
+        if "replay_import(" in code:
+            self._repl.run(IMPORT_HELPER, step=_HELPER_STEP)
+        replies = Replies(step, self._spoil)
+        cell = self._repl.run(code, step=number, variables=self._variables, tools=self._tools(replies))
+        if self._foreign and cell.status in ("syntax_error", "refused"):
+            return step  # it did run, under another Python
+        self._note_answer(cell, step)
+        evidence = _without_helpers(Evidence.model_validate(cell.evidence))
+        reached = [seen for seen in failed if cell.error_line is None or seen.line <= cell.error_line]
+        update = {
+            "output": cell_text(cell, self._max_chars),
+            "status": cell.status,
+            "error_line": cell.error_line,
+            "evidence": evidence.model_copy(update={"imports": (*evidence.imports, *reached)}),
+            "subcalls": tuple(replies.subcalls),
+            "children": tuple(replies.children),
+            "seconds": cell.seconds,
+        }
+        return step.model_copy(update=update)
+
+    def _note_answer(self, cell: Cell, step: Step) -> None:
+        if cell.submitted is None and self._foreign and "answer" in step.code:
+            cell = self._repl.run(ANSWER_IF_READY, step=_HELPER_STEP)
+        if cell.submitted is not None:
+            self.response = response_text(cell.submitted)
+
+    def _tools(self, replies: Replies) -> dict[str, Callable[..., Any]]:
+        if not self._foreign:
+            return model_tools(replies.ask, replies.recurse if self._recurses else None)
+
+        # Other harnesses take a model's name and more after the prompt, and hand failures back as text.
+        def many(prompts: Any, *_rest: Any, **_options: Any) -> list[str]:
+            return [str(reply) for reply in replies.ask([as_text(prompt) for prompt in prompts])]
+
+        def one(prompt: Any, *_rest: Any, **_options: Any) -> str:
+            return many([prompt])[0]
+
+        batched = ("llm_query_batched", "rlm_query_batched", "llm_batch")
+        return {"llm_query": one, "rlm_query": one, **dict.fromkeys(batched, many)}
+
+
+def _without_helpers(evidence: Evidence) -> Evidence:
+    sites = ("imports", "execs", "functions", "loops")
+    return evidence.model_copy(
+        update={name: tuple(seen for seen in getattr(evidence, name) if seen.step != _HELPER_STEP) for name in sites}
+    )
