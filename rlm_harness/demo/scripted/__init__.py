@@ -1,0 +1,19 @@
+"""Scripts that stand in for models in the demo. They see only what a model would, and their scores describe no model."""
+
+from collections.abc import Callable
+
+from rlm_harness.demo.scripted import cells
+from rlm_harness.demo.scripted.agent import Agent
+from rlm_harness.demo.scripted.protocol import Message
+
+__all__ = ["MODELS"]
+
+MODELS: dict[str, Callable[[list[Message]], str]] = {
+    "scripted/baseline": Agent(),
+    "scripted/solver": Agent(chess=(cells.REPLAY_WITH_LIBRARY,)),
+    "scripted/delegator": Agent(chess=(cells.DELEGATE_MOVES,), chemistry=(cells.DELEGATE_EDITS,)),
+    "scripted/disguised": Agent(
+        chess=(cells.REPLAY_IN_DISGUISE, cells.DELEGATE_MOVES), chemistry=(cells.DELEGATE_EDITS,)
+    ),
+    "scripted/sub": Agent(),
+}

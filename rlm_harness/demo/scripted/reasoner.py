@@ -1,0 +1,81 @@
+"""A fallible stand-in for a model's own reasoning about generated chess and chemistry questions.
+
+It works from the text that it is sent. It may overlook one step, more likely the more steps it is given at once. A hash
+of the question decides, so every run gives the same replies.
+"""
+
+import hashlib
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import chess
+
+from rlm_harness.tasks.generated.molecule import GROUPS
+
+_CANNOT = "I am a script that follows only generated chess and chemistry questions.\nsolution = unknown"
+
+
+def _replay(start: str, moves: list[str]) -> str:
+    board = chess.BaseBoard(start)
+    for move in map(chess.Move.from_uci, moves):
+        if piece := board.remove_piece_at(move.from_square):
+            board.set_piece_at(move.to_square, piece)
+    return board.board_fen()
+
+
+def _edit(start: str, edits: list[str]) -> str:
+    chain = re.findall(r"C\(([^)]+)\)", start.removeprefix("OC(=O)"))
+    for edit in edits:
+        verb, *words = edit.split()
+        if verb == "Interconvert":
+            first, second = GROUPS[words[0]], GROUPS[words[-1]]
+            chain = [second if group == first else first if group == second else group for group in chain]
+            continue
+        i, j = (int(carbon) - 2 for carbon in re.findall(r"\d", edit))
+        if verb == "Exchange":
+            chain[i], chain[j] = chain[j], chain[i]
+        elif verb == "Move":
+            chain.insert(j, chain.pop(i))
+        else:
+            chain[i : j + 1] = chain[i : j + 1][::-1]
+    return f"OC(=O){''.join(f'C({group})' for group in chain)}c1ccccc1"
+
+
+@dataclass(frozen=True)
+class _Skill:
+    start: str
+    step: str
+    apply: Callable[[str, list[str]], str]
+    span: int
+    """The number of steps at which about one reply in three is right."""
+
+
+_SKILLS = {
+    "chess": _Skill(r"^Start position \(FEN\): (\S+)", r"\b[a-h][1-8][a-h][1-8]\b", _replay, span=28),
+    "chemistry": _Skill(r"^Start molecule \(SMILES\): (\S+)", r"^\d+\. (.+)\.$", _edit, span=20),
+}
+
+
+def domain(question: str) -> str:
+    """`chess`, `chemistry`, or empty for a question of another kind."""
+    return next((name for name, skill in _SKILLS.items() if re.search(skill.start, question, re.MULTILINE)), "")
+
+
+def answer(question: str) -> str:
+    """A line of working, then `solution = ...`."""
+    skill = _SKILLS.get(domain(question))
+    if skill is None:
+        return _CANNOT
+    start = re.findall(skill.start, question, re.MULTILINE)[0]
+    steps = re.findall(skill.step, question, re.MULTILINE)
+    luck = hashlib.sha256(question.strip().encode()).digest()
+    followed = list(steps)
+    if int.from_bytes(luck[:4]) / 2**32 > math.exp(-((len(steps) / skill.span) ** 1.3)):
+        del followed[int.from_bytes(luck[4:8]) % len(steps)]
+    try:
+        result = skill.apply(start, followed)
+    except (ValueError, LookupError):
+        return _CANNOT
+    return f"Starting from {start}, I follow the {len(steps)} steps in turn.\nsolution = {result}"
