@@ -1,0 +1,114 @@
+"""What a reader must know before quoting a number."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rlm_harness.analysis.baselines import same_model, shared_tasks
+from rlm_harness.analysis.scores import ArmSummary
+from rlm_harness.analysis.study import Source, Study, StudyArm
+from rlm_harness.records import Manifest
+
+
+@dataclass(frozen=True)
+class Caveat:
+    kind: str
+    """A stable id, for scripts."""
+    message: str
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def about_sources(study: Study) -> Iterator[Caveat]:
+    for source in study.sources:
+        arms = [arm for arm in study.arms if arm.source is source]
+        if source.manifest:
+            yield from _about_run(source, source.manifest, arms)
+        else:
+            yield Caveat("imported", f"{source.name} holds responses with no code to audit; it counts as no-tools.")
+    for name in dict.fromkeys(arm.source for arm in study.counted):
+        yield Caveat("counts", f"{name} holds only counts, so its arms are neither paired by task nor audited.")
+
+
+def _about_run(source: Source, manifest: Manifest, arms: Sequence[StudyArm]) -> Iterator[Caveat]:
+    run = f"Run {source.name}"
+    if manifest.scripted:
+        yield Caveat("scripted", f"{run} used scripted agents: its scores describe no model.")
+    planned, covered = manifest.data.tasks * manifest.repeats, len(arms[0].results)
+    if covered < planned:
+        ended = sum(len(arm.results) + len(arm.ahead) for arm in arms)
+        repeats = f" at least once ({covered:,} of {planned:,} episodes an arm)" if manifest.repeats > 1 else ""
+        yield Caveat(
+            "unfinished",
+            f"{run} is unfinished: {ended:,} of {planned * len(arms):,} episodes have ended. Its figures cover only "
+            f"the {len(arms[0].tasks):,} of {plural(manifest.data.tasks, 'task')} that every arm finished{repeats}. "
+            "Short tasks finish first, so they may not be typical.",
+        )
+    if manifest.data.missing:
+        lacking = ", ".join(manifest.data.missing)
+        yield Caveat("partial_data", f"{run} used a partial copy of {manifest.data.name}, without {lacking}.")
+    if manifest.isolation == "unconfined":
+        yield Caveat("unconfined", f"{run} was unconfined: the models' code could reach the network and the answers.")
+
+
+def about_arms(study: Study, summaries: Sequence[ArmSummary], *, without_known_bad: bool) -> Iterator[Caveat]:
+    for arm in summaries:
+        if arm.repl and not same_model(arm.model, arm.sub_model):
+            yield Caveat(
+                "sub_model",
+                f"{arm.name} sends its sub-calls to another model ({arm.sub_model}, not {arm.model}), which may "
+                "explain a gain or a loss.",
+            )
+    if failed := [f"{arm.name} {arm.score.errors:,} of {arm.score.n:,}" for arm in summaries if arm.score.errors]:
+        yield Caveat("errors", f"Episodes that ended in an error count as wrong: {', '.join(failed)}.")
+    if bad := {result.task for arm in study.arms for result in arm.results if result.known_bad}:
+        fate = "left out" if without_known_bad else "included (--without-known-bad leaves them out)"
+        yield Caveat("known_bad", f"Known-bad gold answers are {fate}: {plural(len(bad), 'task')}.")
+    versions = {r.audit.auditor_version for arm in study.arms if arm.repl for r in arm.results} - {""}
+    if len(versions) > 1:
+        listed = ", ".join(sorted(versions))
+        yield Caveat("auditor_versions", f"The verdicts come from different versions of the auditor ({listed}).")
+
+
+def about_pair(arm: StudyArm, baseline: StudyArm) -> Iterator[Caveat]:
+    both = f"{arm.name} and {baseline.name}"
+    shared = shared_tasks(arm, baseline)
+    if changed := len({key for key, _ in arm.tasks} & {key for key, _ in baseline.tasks}) - shared:
+        yield Caveat(
+            "different_data",
+            f"{both} used different data: {plural(changed, 'task')} with the same key but another question or gold "
+            "cannot be paired.",
+        )
+    if not shared:
+        yield Caveat("no_shared_tasks", f"{both} share no task, so they are not compared.")
+        return
+    if shared < max(len(arm.tasks), len(baseline.tasks)):
+        yield Caveat(
+            "different_tasks",
+            f"{both} are compared on the {plural(shared, 'task')} that they share, of {len(arm.tasks):,} and "
+            f"{len(baseline.tasks):,}.",
+        )
+    if not same_model(arm.model, baseline.model):
+        models = " and ".join(side.model or "an unnamed one" for side in (arm, baseline))
+        yield Caveat("different_models", f"{both} use different models ({models}), which may explain a difference.")
+    if settings := list(_differing_settings(arm, baseline)):
+        yield Caveat("different_settings", f"{both} differ in {', '.join(settings)}.")
+
+
+def _differing_settings(arm: StudyArm, other: StudyArm) -> Iterator[str]:
+    ours, theirs = _settings(arm), _settings(other)
+    for name, value in ours.items():
+        if name in theirs and value != theirs[name]:
+            values = ("unset" if side in (None, {}) else side for side in (value, theirs[name]))
+            yield "{} ({} against {})".format(name, *values)
+
+
+def _settings(arm: StudyArm) -> dict[str, object]:
+    settings: dict[str, object] = {}
+    if manifest := arm.source.manifest:
+        settings |= manifest.sampling.model_dump() | {"extract_model": manifest.extract_model}
+        settings |= {f"episode {name} limit": value for name, value in manifest.episode_allowance}
+    if arm.policy and arm.repl:
+        settings |= arm.policy.limits.model_dump()
+    return settings

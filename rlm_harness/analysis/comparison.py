@@ -1,0 +1,168 @@
+"""Two arms, paired by task."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from statistics import fmean
+
+from rlm_harness.analysis import spending
+from rlm_harness.analysis.grouping import in_order
+from rlm_harness.analysis.stats import Interval, difference_interval, holm, sign_flip_p
+from rlm_harness.analysis.study import StudyArm
+from rlm_harness.analysis.voting import can_vote, vote
+from rlm_harness.errors import InputError
+from rlm_harness.records import Result, Verdict
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Both arms' episodes on one task."""
+
+    ours: Sequence[Result]
+    theirs: Sequence[Result]
+    accuracy: float
+    baseline_accuracy: float
+    gain: Fraction
+
+    @property
+    def task(self) -> Result:
+        """Any of the episodes, for the fields that describe the task."""
+        return self.ours[0]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Each task weighs the same, and its score is the share of its repeats that were correct."""
+
+    tasks: int
+    accuracy: float
+    baseline_accuracy: float
+    gain: float
+    interval: Interval
+    wrong_to_right: int
+    """Tasks whose score rose."""
+    right_to_wrong: int
+    p: float
+    p_adjusted: float
+    """For the other tests of its family: the report's comparisons, or one comparison's groups of one kind."""
+    gain_by_verdict: Mapping[Verdict, float]
+    """What the arm's episodes of each verdict won, less what they lost. The parts add up to `gain`."""
+
+
+@dataclass(frozen=True)
+class MatchedVote:
+    """The arm against a vote among as many of the baseline's repeats as its tokens would buy."""
+
+    voters: int
+    tasks: int
+    """Zero where the baseline has too few repeats, and the rest is then `None`."""
+    accuracy: float | None = None
+    vote_accuracy: float | None = None
+    gain: float | None = None
+    interval: Interval | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    arm: str
+    baseline: str
+    repeated: bool
+    """Some task has repeats, so the p-values come from the sign-flip test and not McNemar's."""
+    overall: Difference
+    domains: Mapping[str, Difference]
+    templates: Mapping[str, Difference]
+    """By `domain/template`, since domains may share a template."""
+    difficulties: Mapping[str, Difference]
+    token_ratio: float | None
+    token_ratio_tasks: int
+    """The tasks behind the ratio: those on which both arms' tokens are known."""
+    matched_vote: MatchedVote | None
+
+
+def pair_up(arm: StudyArm, baseline: StudyArm) -> list[Pair]:
+    pairs = []
+    for task, ours in arm.tasks.items():
+        if theirs := baseline.tasks.get(task):
+            won, had = (sum(result.grade.correct for result in side) for side in (ours, theirs))
+            gain = Fraction(won * len(theirs) - had * len(ours), len(ours) * len(theirs))
+            pairs.append(Pair(ours, theirs, won / len(ours), had / len(theirs), gain))
+    return pairs
+
+
+def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
+    """Compare any two arms on the tasks that they share."""
+    pairs = pair_up(arm, baseline)
+    if not pairs:
+        raise InputError(f"{arm.name} and {baseline.name} share no task; run both on the same questions")
+    ratio, counted = _token_ratio(pairs)
+    return Comparison(
+        arm=arm.name,
+        baseline=baseline.name,
+        repeated=any(len(pair.ours) > 1 or len(pair.theirs) > 1 for pair in pairs),
+        overall=_difference(arm, pairs),
+        domains=_family(arm, in_order(pairs, lambda pair: pair.task.domain)),
+        templates=_family(arm, in_order(pairs, lambda pair: f"{pair.task.domain}/{pair.task.template}")),
+        difficulties=_family(arm, in_order(pairs, lambda pair: pair.task.difficulty)),
+        token_ratio=ratio,
+        token_ratio_tasks=counted,
+        matched_vote=_matched_vote(pairs, ratio) if arm.repl and not baseline.repl and can_vote(baseline) else None,
+    )
+
+
+def adjusted(family: Sequence[Difference]) -> list[Difference]:
+    p_values = holm([difference.p for difference in family])
+    return [replace(difference, p_adjusted=p) for difference, p in zip(family, p_values, strict=True)]
+
+
+def _family(arm: StudyArm, groups: Mapping[str, Sequence[Pair]]) -> dict[str, Difference]:
+    return dict(zip(groups, adjusted([_difference(arm, pairs) for pairs in groups.values()]), strict=True))
+
+
+def _difference(arm: StudyArm, pairs: Sequence[Pair]) -> Difference:
+    gains = [float(pair.gain) for pair in pairs]
+    parts: dict[Verdict, list[float]] = {"eligible": [], "review": [], "ineligible": []}
+    for pair in pairs:
+        for result in pair.ours:
+            parts[arm.verdict(result)].append((result.grade.correct - pair.baseline_accuracy) / len(pair.ours))
+    p = sign_flip_p(pair.gain for pair in pairs)
+    return Difference(
+        tasks=len(pairs),
+        accuracy=fmean(pair.accuracy for pair in pairs),
+        baseline_accuracy=fmean(pair.baseline_accuracy for pair in pairs),
+        gain=fmean(gains),
+        interval=difference_interval(gains),
+        wrong_to_right=sum(gain > 0 for gain in gains),
+        right_to_wrong=sum(gain < 0 for gain in gains),
+        p=p,
+        p_adjusted=p,
+        gain_by_verdict={verdict: math.fsum(part) / len(pairs) for verdict, part in parts.items()},
+    )
+
+
+def _token_ratio(pairs: Sequence[Pair]) -> tuple[float | None, int]:
+    means = [(_mean_tokens(pair.ours), _mean_tokens(pair.theirs)) for pair in pairs]
+    known = [(ours, theirs) for ours, theirs in means if ours and theirs]
+    if not known:
+        return None, 0
+    return sum(ours for ours, _ in known) / sum(theirs for _, theirs in known), len(known)
+
+
+def _mean_tokens(repeats: Sequence[Result]) -> float | None:
+    # An episode that failed early did not spend what the task costs.
+    counts = [spending.tokens(result) for result in repeats if result.outcome != "error"]
+    known = [count for count in counts if count is not None]
+    return sum(known) / len(known) if known else None
+
+
+def _matched_vote(pairs: Sequence[Pair], ratio: float | None) -> MatchedVote | None:
+    voters = math.floor((ratio or 0) + 0.5)
+    if voters < 2:
+        return None
+    enough = [pair for pair in pairs if len(pair.theirs) >= voters]
+    if not enough:
+        return MatchedVote(voters, tasks=0)
+    votes = [vote(pair.theirs, voters) for pair in enough]
+    gains = [pair.accuracy - voted for pair, voted in zip(enough, votes, strict=True)]
+    accuracy = fmean(pair.accuracy for pair in enough)
+    return MatchedVote(voters, len(enough), accuracy, fmean(votes), fmean(gains), difference_interval(gains))

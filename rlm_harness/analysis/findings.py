@@ -1,0 +1,118 @@
+"""Everything that a report says, as values. The costly parts are computed when first asked for."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from rlm_harness.analysis import caveats
+from rlm_harness.analysis.baselines import baseline_of, counted_baseline_of, peer_of, shared_tasks
+from rlm_harness.analysis.caveats import Caveat
+from rlm_harness.analysis.comparison import Comparison, adjusted, compare
+from rlm_harness.analysis.curves import Curves, curves
+from rlm_harness.analysis.divergence import Divergence, counted_divergence, divergence
+from rlm_harness.analysis.scores import ArmSummary, summarise_arm
+from rlm_harness.analysis.spending import Usage, usage
+from rlm_harness.analysis.study import Study, StudyArm
+from rlm_harness.analysis.voting import Repeats, summarise_repeats
+from rlm_harness.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    study: Study
+    """As it was analysed: without the tasks that have a known-bad gold, if they were left out."""
+    arms: Mapping[str, ArmSummary]
+    baselines: Mapping[str, str]
+    """Each arm that has a baseline, and its baseline."""
+    pairs: tuple[tuple[str, str], ...]
+    """The arms that are compared: each with its baseline, or else with an earlier arm of its kind."""
+    caveats: tuple[Caveat, ...]
+    without_known_bad: bool
+
+    @cached_property
+    def comparisons(self) -> tuple[Comparison, ...]:
+        found = [compare(self.study.arm(arm), self.study.arm(other)) for arm, other in self.pairs]
+        overall = adjusted([comparison.overall for comparison in found])
+        return tuple(replace(comparison, overall=ours) for comparison, ours in zip(found, overall, strict=True))
+
+    @cached_property
+    def divergence(self) -> tuple[Divergence, ...]:
+        """For each RLM arm, and any other that has been given a baseline."""
+        arms = {arm.name: arm for arm in self.study.arms}
+        counted = {arm.name: arm for arm in self.study.counted}
+        found = [
+            divergence(arm, arms.get(self.baselines.get(name, "")))
+            for name, arm in arms.items()
+            if arm.repl or name in self.baselines
+        ]
+        found += [
+            counted_divergence(arm, counted.get(self.baselines.get(name, "")))
+            for name, arm in counted.items()
+            if name in self.baselines or not (arm.no_tools or name in self.baselines.values())
+        ]
+        return tuple(found)
+
+    @cached_property
+    def repeats(self) -> tuple[Repeats, ...]:
+        return tuple(found for arm in self.study.arms if (found := summarise_repeats(arm)))
+
+    @cached_property
+    def curves(self) -> tuple[Curves, ...]:
+        return tuple(curves(arm) for arm in self.study.arms if arm.results)
+
+    @cached_property
+    def side_usage(self) -> Mapping[str, Usage]:
+        """Judge and extraction calls by role, which no arm's figures include."""
+        spends = [source.side_spend for source in self.study.sources]
+        roles = sorted({role for spend in spends for role in spend})
+        return {role: usage(spend[role] for spend in spends if role in spend) for role in roles}
+
+
+def analyse(study: Study, *, baseline: str | None = None, without_known_bad: bool = False) -> Report:
+    """`baseline` names the arm that all others are measured against, in place of each model's no-tools arm."""
+    names = [arm.name for arm in study.arms] + [arm.name for arm in study.counted]
+    if baseline is not None and baseline not in names:
+        raise InputError(f"there is no arm named {baseline!r} to be the baseline; choose one of {', '.join(names)}")
+    kept = replace(study, arms=tuple(map(_sound, study.arms))) if without_known_bad else study
+    summaries = [summarise_arm(arm, whole.results) for arm, whole in zip(kept.arms, study.arms, strict=True)]
+
+    baselines, pairs = {}, []
+    for arm in kept.arms:
+        if found := baseline_of(arm, kept.arms, baseline):
+            baselines[arm.name] = found.name
+        if other := found or (peer_of(arm, kept.arms) if baseline is None else None):
+            pairs.append((arm, other))
+    for counted in kept.counted:
+        if published := counted_baseline_of(counted, kept.counted, baseline):
+            baselines[counted.name] = published.name
+
+    warnings = [
+        *caveats.about_sources(study),
+        *caveats.about_arms(study, summaries, without_known_bad=without_known_bad),
+        *(caveat for pair in [*pairs, *_unpaired(kept, pairs, baseline)] for caveat in caveats.about_pair(*pair)),
+    ]
+    return Report(
+        study=kept,
+        arms={summary.name: summary for summary in summaries},
+        baselines=baselines,
+        pairs=tuple((arm.name, other.name) for arm, other in pairs),
+        caveats=tuple(warnings),
+        without_known_bad=without_known_bad,
+    )
+
+
+def _sound(arm: StudyArm) -> StudyArm:
+    results, ahead = (tuple(result for result in part if not result.known_bad) for part in (arm.results, arm.ahead))
+    return replace(arm, results=results, ahead=ahead)
+
+
+def _unpaired(
+    study: Study, pairs: list[tuple[StudyArm, StudyArm]], baseline: str | None
+) -> Iterator[tuple[StudyArm, StudyArm]]:
+    """Each arm that is measured against nothing for want of shared tasks, with the arm that a reader would expect."""
+    arms = [arm for arm in study.arms if arm.results]
+    expected = min(arms, key=lambda arm: (arm.name != baseline, arm.repl), default=None)
+    measured = {arm for arm, _ in pairs}
+    for arm in arms:
+        if expected and arm not in measured and not shared_tasks(arm, expected):
+            yield arm, expected

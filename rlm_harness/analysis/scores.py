@@ -1,0 +1,171 @@
+"""What one arm scored."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from rlm_harness.analysis.grouping import by_task, in_order
+from rlm_harness.analysis.spending import Spending, spending
+from rlm_harness.analysis.stats import Interval, accuracy_interval, fraction
+from rlm_harness.analysis.study import StudyArm
+from rlm_harness.records import Finding, Result, Verdict
+
+
+@dataclass(frozen=True)
+class Rate:
+    """`n` counts episodes, with repeats and errors. A share of nothing is `None`."""
+
+    n: int
+    tasks: int
+    correct: int
+    interval: Interval | None
+
+    @property
+    def accuracy(self) -> float | None:
+        return fraction(self.correct, self.n)
+
+
+@dataclass(frozen=True)
+class Score(Rate):
+    errors: int
+    official: int
+    verdicts: Mapping[Verdict, int]
+    correct_by_verdict: Mapping[Verdict, int]
+    restricted_interval: Interval | None
+    subcalls: int
+
+    @property
+    def official_accuracy(self) -> float | None:
+        return fraction(self.official, self.n)
+
+    @property
+    def restricted_accuracy(self) -> float | None:
+        return fraction(self.correct_by_verdict["eligible"], self.n)
+
+    @property
+    def restricted_upper_bound(self) -> float | None:
+        """The restricted accuracy if every `review` were cleared."""
+        return fraction(self.correct - self.correct_by_verdict["ineligible"], self.n)
+
+    @property
+    def restricted_eligible(self) -> bool:
+        return not self.verdicts["ineligible"]
+
+    @property
+    def offloaded_share(self) -> float | None:
+        return fraction(self.verdicts["ineligible"], self.n)
+
+    @property
+    def offloaded_share_of_correct(self) -> float | None:
+        return fraction(self.correct_by_verdict["ineligible"], self.correct)
+
+    @property
+    def subcalls_per_episode(self) -> float | None:
+        return fraction(self.subcalls, self.n)
+
+
+@dataclass(frozen=True)
+class Endings:
+    """Counts of episodes, except `refusals`, which counts cells."""
+
+    outcomes: Mapping[str, int]
+    limits: Mapping[str, int]
+    hit_a_limit: int
+    unsubmitted: int
+    unsubmitted_correct: int
+    refusals: int
+    refused_episodes: int
+
+
+@dataclass(frozen=True)
+class Offloaded:
+    """An ineligible episode. It has no `finding` where only a ruling made it so."""
+
+    id: str
+    correct: bool
+    finding: Finding | None
+
+
+@dataclass(frozen=True)
+class ArmSummary:
+    name: str
+    model: str
+    sub_model: str
+    repl: bool
+    score: Score
+    domains: Mapping[str, Score]
+    endings: Endings
+    spending: Spending
+    offloaded: tuple[Offloaded, ...]
+    settled_by_judge: int
+    settled_by_person: int
+    with_known_bad: Rate
+    without_known_bad: Rate
+
+
+def rate(results: Sequence[Result]) -> Rate:
+    tasks = [(sum(result.grade.correct for result in repeats), len(repeats)) for repeats in by_task(results).values()]
+    return Rate(len(results), len(tasks), sum(correct for correct, _ in tasks), accuracy_interval(tasks))
+
+
+def score(arm: StudyArm, results: Sequence[Result]) -> Score:
+    """The score of some of the arm's results."""
+    verdicts: dict[Verdict, int] = {"eligible": 0, "review": 0, "ineligible": 0}
+    correct = dict(verdicts)
+    restricted = []
+    for repeats in by_task(results).values():
+        before = correct["eligible"]
+        for result in repeats:
+            verdict = arm.verdict(result)
+            verdicts[verdict] += 1
+            correct[verdict] += result.grade.correct
+        restricted.append((correct["eligible"] - before, len(repeats)))
+    return Score(
+        **vars(rate(results)),
+        errors=sum(result.outcome == "error" for result in results),
+        official=sum(result.grade.official for result in results),
+        verdicts=verdicts,
+        correct_by_verdict=correct,
+        restricted_interval=accuracy_interval(restricted),
+        subcalls=sum(result.subcalls for result in results),
+    )
+
+
+def summarise_arm(arm: StudyArm, everything: Sequence[Result]) -> ArmSummary:
+    """`everything` is the arm's results before any with a known-bad gold were left out."""
+    results = arm.results
+    audits = [result.audit for result in results] if arm.repl else []
+    return ArmSummary(
+        name=arm.name,
+        model=arm.model,
+        sub_model=arm.sub_model,
+        repl=arm.repl,
+        score=score(arm, results),
+        domains={name: score(arm, part) for name, part in in_order(results, lambda result: result.domain).items()},
+        endings=_endings(arm),
+        spending=spending(results),
+        offloaded=tuple(_offloaded(result) for result in results if arm.verdict(result) == "ineligible"),
+        settled_by_judge=sum(audit.settled != audit.verdict and not audit.person for audit in audits),
+        settled_by_person=sum(audit.person is not None and audit.settled != "review" for audit in audits),
+        with_known_bad=rate(everything),
+        without_known_bad=rate([result for result in everything if not result.known_bad]),
+    )
+
+
+def _endings(arm: StudyArm) -> Endings:
+    results = arm.results
+    unsubmitted = [result for result in results if arm.repl and not result.submitted and result.outcome != "error"]
+    return Endings(
+        outcomes=dict(sorted(Counter(result.outcome for result in results).items())),
+        limits=dict(sorted(Counter(limit for result in results for limit in set(result.limits)).items())),
+        hit_a_limit=sum(bool(result.limits) or result.outcome == "limit" for result in results),
+        unsubmitted=len(unsubmitted),
+        unsubmitted_correct=sum(result.grade.correct for result in unsubmitted),
+        refusals=sum(result.refusals for result in results),
+        refused_episodes=sum(result.refusals > 0 for result in results),
+    )
+
+
+def _offloaded(result: Result) -> Offloaded:
+    hard = (finding for finding in result.audit.findings if finding.effect == "ineligible")
+    return Offloaded(result.id, result.grade.correct, next(hard, None))

@@ -1,0 +1,151 @@
+"""Intervals and tests. The task is the unit throughout, so repeats never pass for independent evidence."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from statistics import NormalDist
+from typing import NamedTuple
+
+ALPHA = 0.05
+_Z = NormalDist().inv_cdf(1 - ALPHA / 2)
+_MOST_EXACT_SUMS = 10_000
+
+
+class Interval(NamedTuple):
+    """A 95% confidence interval."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean, with its squared standard error and the degrees of freedom of that."""
+
+    mean: float
+    variance: float
+    freedom: float
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        """The difference of two independent means, after Welch and Satterthwaite."""
+        variance = self.variance + other.variance
+        freedom = variance**2 / (self.variance**2 / self.freedom + other.variance**2 / other.freedom)
+        return Estimate(self.mean - other.mean, variance, freedom)
+
+    @property
+    def p(self) -> float:
+        """Two-sided, against a true mean of zero."""
+        from scipy.special import stdtr
+
+        return float(2 * stdtr(self.freedom, -abs(self.mean) / math.sqrt(self.variance)))
+
+
+def fraction(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def wilson(share: float, size: float) -> Interval:
+    weight = _Z**2 / size
+    centre = (share + weight / 2) / (1 + weight)
+    reach = math.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
+    return Interval(0.0 if share == 0 else centre - reach, 1.0 if share == 1 else centre + reach)
+
+
+def accuracy_interval(tasks: Sequence[tuple[int, int]]) -> Interval | None:
+    """Wilson's interval from each task's (correct, episodes), at the sample size that the repeats are worth."""
+    if not tasks:
+        return None
+    episodes = sum(size for _, size in tasks)
+    share = sum(correct for correct, _ in tasks) / episodes
+    # What the sample is worth if the repeats of a task always agree, which 0% and 100% cannot rule out.
+    least = episodes**2 / sum(size**2 for _, size in tasks)
+    if episodes == len(tasks) or len(tasks) == 1 or share in (0, 1):
+        return wilson(share, least)
+
+    from scipy.special import stdtrit
+
+    freedom = len(tasks) - 1
+    variance = sum((correct - share * size) ** 2 for correct, size in tasks) / episodes**2 * len(tasks) / freedom
+    worth = share * (1 - share) / variance if variance else episodes
+    worth = min(worth, episodes) * (_Z / float(stdtrit(freedom, 1 - ALPHA / 2))) ** 2
+    return wilson(share, max(worth, least))
+
+
+def difference_interval(differences: Sequence[float]) -> Interval:
+    """Bonett and Price's interval for a paired difference: Wald's, with one task added that flips each way."""
+    size = len(differences) + 2
+    centre = math.fsum(differences) / size
+    reach = _Z * math.sqrt(((math.fsum(d * d for d in differences) + 2) / size - centre**2) / size)
+    return Interval(max(-1.0, centre - reach), min(1.0, centre + reach))
+
+
+def sign_flip_p(differences: Iterable[Fraction]) -> float:
+    """The two-sided permutation test of paired differences. With no repeats it is McNemar's exact test."""
+    moved = [difference for difference in differences if difference]
+    if not moved:
+        return 1.0
+    scale = math.lcm(*(difference.denominator for difference in moved))
+    steps = [difference.numerator * (scale // difference.denominator) for difference in moved]
+    unit = math.gcd(*steps)
+    sizes = Counter(abs(step) // unit for step in steps)
+    total = sum(size * count for size, count in sizes.items())
+    lesser = (total - abs(sum(steps)) // unit) // 2
+    if len(sizes) == 1:
+        tail = math.fsum(_coin_flips(len(steps))[: lesser + 1])
+    elif total <= _MOST_EXACT_SUMS:
+        tail = _chance_of_at_most(lesser, sizes)
+    else:
+        spread = math.sqrt(sum(size**2 * count for size, count in sizes.items())) / 2
+        tail = math.erfc((total / 2 - lesser - 0.5) / spread / math.sqrt(2)) / 2
+    return min(1.0, 2 * tail)
+
+
+def _coin_flips(count: int) -> list[float]:
+    """The chance of each number of heads."""
+    ways, outcomes, chances = 1, 2**count, []
+    for heads in range(count + 1):
+        chances.append(ways / outcomes)
+        ways = ways * (count - heads) // (heads + 1)
+    return chances
+
+
+def _chance_of_at_most(bound: int, sizes: Counter[int]) -> float:
+    """That a random subset of the sizes sums to no more than `bound`."""
+    import numpy as np
+
+    sums = np.ones(1)
+    for size, count in sizes.items():
+        spaced = np.zeros(size * count + 1)
+        spaced[::size] = _coin_flips(count)
+        sums = np.convolve(sums, spaced)[: bound + 1]
+    return float(sums.sum())
+
+
+def bounded_mean(values: Sequence[float], lowest: float) -> Estimate:
+    """The mean of values that lie between `lowest` and 1."""
+    mean = math.fsum(values) / len(values)
+    return _padded(mean, math.fsum((value - mean) ** 2 for value in values), len(values), lowest)
+
+
+def proportion(correct: int, size: int) -> Estimate:
+    """`bounded_mean` of that many ones among zeros."""
+    share = correct / size
+    return _padded(share, size * share * (1 - share), size, 0)
+
+
+def _padded(mean: float, squares: float, size: int, lowest: float) -> Estimate:
+    # A sample at 0% or 100% has no spread and would seem certain. One task more at each end of the range mends that,
+    # and keeps the test's level in small, skewed samples.
+    squares += (1 - mean) ** 2 + (lowest - mean) ** 2
+    return Estimate(mean, squares / (size + 1) / size, max(size - 1, 1))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjust p-values so that the chance of any false alarm among them stays at their level."""
+    adjusted = [0.0] * len(p_values)
+    highest = 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = adjusted[index] = max(highest, min(1.0, p_values[index] * (len(p_values) - rank)))
+    return adjusted

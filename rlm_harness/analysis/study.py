@@ -1,0 +1,77 @@
+"""The arms under study, from any number of runs and imported files."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from rlm_harness.analysis.counts import CountedArm
+from rlm_harness.analysis.grouping import TaskId, by_task
+from rlm_harness.errors import InputError
+from rlm_harness.records import Episode, Manifest, Result, Spend, Task, Verdict
+from rlm_policies import Policy
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A run, or a file of responses, which has no manifest."""
+
+    name: str
+    manifest: Manifest | None
+    read_episode: Callable[[str], Episode] = field(repr=False)
+    read_tasks: Callable[[], Mapping[str, Task]] = field(repr=False)
+    side_spend: Mapping[str, Spend] = field(default_factory=dict)
+    """Judge and extraction calls by role. They belong to no arm."""
+
+    @cached_property
+    def tasks(self) -> Mapping[str, Task]:
+        return self.read_tasks()
+
+
+@dataclass(frozen=True, eq=False)
+class StudyArm:
+    name: str
+    """Unique in the study. `Result.arm` is the name within its own run, which may differ."""
+    model: str
+    sub_model: str
+    policy: Policy | None
+    """`None` for imported responses, which count as a no-tools arm."""
+    source: Source = field(repr=False)
+    results: tuple[Result, ...] = field(repr=False)
+    """What scores are made of: the episodes on tasks that every arm of the run finished."""
+    ahead: tuple[Result, ...] = field(default=(), repr=False)
+    """Episodes that ended on a task which another arm of the run has yet to finish."""
+
+    @property
+    def repl(self) -> bool:
+        return self.policy is not None and self.policy.repl
+
+    @cached_property
+    def tasks(self) -> Mapping[TaskId, list[Result]]:
+        return by_task(self.results)
+
+    def verdict(self, result: Result) -> Verdict:
+        return result.audit.settled if self.repl else "eligible"
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    arms: tuple[StudyArm, ...]
+    counted: tuple[CountedArm, ...] = ()
+    """Arms known only by their counts per domain, such as published results."""
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return tuple(dict.fromkeys(arm.source for arm in self.arms))
+
+    def arm(self, name: str) -> StudyArm:
+        for arm in self.arms:
+            if arm.name == name:
+                return arm
+        raise InputError(f"there is no arm named {name!r}; choose one of {', '.join(arm.name for arm in self.arms)}")
+
+    def episode(self, arm: str, episode_id: str) -> Episode:
+        """Ids are unique only within a run, so the arm says where to look."""
+        return self.arm(arm).source.read_episode(episode_id)
+
+    def task(self, arm: str, key: str) -> Task:
+        return self.arm(arm).source.tasks[key]

@@ -1,0 +1,71 @@
+"""`rlm-harness report`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rlm_harness.errors import InputError
+
+
+class Format(StrEnum):
+    terminal = "terminal"
+    markdown = "markdown"
+    latex = "latex"
+    csv = "csv"
+
+
+def command(
+    runs: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="RUN...", help="Run folders, LongCoT responses files, or CSV files of counts."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    form: Annotated[Format, typer.Option("--format", help="How to print the tables.")] = Format.terminal,
+    table: Annotated[
+        str, typer.Option(metavar="NAME,...", help="Only these tables. A CSV holds one: `scores` by default.")
+    ] = "",
+    baseline: Annotated[
+        str | None, typer.Option(metavar="ARM", help="Measure every arm against this one, not its no-tools arm.")
+    ] = None,
+    without_known_bad: Annotated[
+        bool, typer.Option("--without-known-bad", help="Leave out tasks whose gold answer is known to be bad.")
+    ] = False,
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="LongCoT's data, to grade a responses file against.")
+    ] = None,
+    counts: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE.csv", help="Published results: arm, domain, correct, n.")
+    ] = None,
+) -> None:
+    """Compare arms: accuracy, gain over no tools, offloading, divergence between domains, and cost."""
+    import json
+
+    from rlm_harness.analysis import analyse, load_study
+    from rlm_harness.report import tables, terminal
+    from rlm_harness.report.as_json import report_json
+    from rlm_harness.report.layout import one_line
+
+    names = table.replace(",", " ").split()
+    if as_json and (names or form is not Format.terminal):
+        raise InputError("--json prints the whole report in its own format; leave out --format and --table")
+    if form is Format.csv and len(names) > 1:
+        raise InputError("a CSV file holds one table; give --table one name")
+
+    study = load_study(runs or (), data=data, counts=counts or ())
+    report = analyse(study, baseline=baseline, without_known_bad=without_known_bad)
+    if as_json:
+        print(json.dumps(report_json(report), indent=2, allow_nan=False))
+    elif form is Format.terminal:
+        terminal.print_report(report, tables=names)
+    elif form is Format.markdown:
+        print(tables.report_markdown(report, names), end="")
+    elif form is Format.latex:
+        print(tables.report_latex(report, names), end="")
+    else:
+        [chosen] = tables.report_tables(report, names or ["scores"])
+        print(tables.to_csv(chosen), end="")
+        for note in (*(caveat.message for caveat in report.caveats), *chosen.notes):
+            print("Note:", one_line(note), file=sys.stderr)

@@ -1,0 +1,143 @@
+"""The report as JSON. docs/reports.md lists the keys; none is ever renamed."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from rlm_harness.analysis import Report
+from rlm_harness.analysis.counts import Count, CountedArm
+from rlm_harness.analysis.curves import Bin, Curves
+from rlm_harness.analysis.divergence import Divergence, DomainEffect
+from rlm_harness.analysis.scores import ArmSummary, Rate, Score
+from rlm_harness.analysis.spending import Usage
+from rlm_harness.report.wording import contrast_sentence
+
+Object = dict[str, Any]
+
+_NEED_EPISODES = (
+    *("errors", "official_accuracy", "eligible", "ineligible", "review"),
+    *("restricted_accuracy", "restricted_upper_bound", "restricted_eligible"),
+)
+
+
+def report_json(report: Report) -> Object:
+    """Values that `json.dumps` takes. What is unknown, or a share of nothing, is `None`."""
+    return {
+        "arms": report_arms(report),
+        "divergence": [entry for found in report.divergence for entry in _divergence(found)],
+        "comparisons": [asdict(comparison) for comparison in report.comparisons],
+        "repeats": [asdict(repeats) for repeats in report.repeats],
+        "curves": [_curves(curves) for curves in report.curves],
+        "side_spend": {role: _usage(usage) for role, usage in report.side_usage.items()},
+        "without_known_bad": report.without_known_bad,
+        "warnings": [asdict(caveat) for caveat in report.caveats],
+    }
+
+
+def report_arms(report: Report) -> dict[str, Object]:
+    arms = {name: _arm(arm) for name, arm in report.arms.items()}
+    arms |= {arm.name: _counted_arm(arm) for arm in report.study.counted}
+    return {name: arm | {"baseline": report.baselines.get(name)} for name, arm in arms.items()}
+
+
+def _rate(rate: Rate) -> Object:
+    return {
+        "n": rate.n,
+        "tasks": rate.tasks,
+        "correct": rate.correct,
+        "accuracy": rate.accuracy,
+        "accuracy_interval": rate.interval,
+    }
+
+
+def _score(model: str, score: Score) -> Object:
+    return {
+        "model": model,
+        **_rate(score),
+        "errors": score.errors,
+        "official_accuracy": score.official_accuracy,
+        **score.verdicts,
+        "restricted_accuracy": score.restricted_accuracy,
+        "restricted_upper_bound": score.restricted_upper_bound,
+        "restricted_eligible": score.restricted_eligible,
+    }
+
+
+def _arm(arm: ArmSummary) -> Object:
+    return {
+        **_score(arm.model, arm.score),
+        "domains": {name: _score(arm.model, score) for name, score in arm.domains.items()},
+        "sub_model": arm.sub_model if arm.repl else None,
+        "settled": {"judge": arm.settled_by_judge, "person": arm.settled_by_person},
+        "offloaded": [episode.id for episode in arm.offloaded],
+        "known_bad": {"with": _rate(arm.with_known_bad), "without": _rate(arm.without_known_bad)},
+        "endings": asdict(arm.endings),
+        "spend": {role: _usage(usage, arm.score.correct) for role, usage in vars(arm.spending).items()},
+    }
+
+
+def _counted_arm(arm: CountedArm) -> Object:
+    def score(count: Count) -> Object:
+        known = _rate(Rate(count.n, count.n, count.correct, count.interval))
+        return {"model": arm.model or None, **known, **dict.fromkeys(_NEED_EPISODES)}
+
+    return score(arm.total) | {"domains": {name: score(count) for name, count in arm.domains.items()}}
+
+
+def _usage(usage: Usage, correct: int | None = None) -> Object:
+    entry: Object = {"calls": usage.calls, "reasoning_tokens": usage.reasoning_tokens.value}
+    for name, amount in (("tokens", usage.tokens), ("cost", usage.cost)):
+        entry |= {name: amount.value, f"{name}_at_least": amount.at_least}
+        if correct is not None:
+            share = amount.per(correct)
+            entry[f"{name}_per_correct"] = share.value if share else None
+    return entry
+
+
+def _divergence(found: Divergence) -> Iterator[Object]:
+    for contrast in found.contrasts:
+        yield {
+            "arm": found.arm,
+            "domains": [contrast.high, contrast.low],
+            "flagged": contrast.flagged,
+            "status": contrast.status,
+            "measure": found.measure,
+            "baseline": found.baseline,
+            "difference": contrast.difference,
+            "p": contrast.p,
+            "p_adjusted": contrast.p_adjusted,
+            "sentence": contrast_sentence(found, contrast),
+            "effects": {name: _effect(found.domains[name]) for name in (contrast.high, contrast.low)},
+        }
+
+
+def _effect(domain: DomainEffect) -> Object:
+    shares = ("offloaded_share", "offloaded_share_of_correct", "subcalls_per_episode")
+    return {
+        "tasks": domain.tasks,
+        "effect": domain.effect,
+        "accuracy": domain.accuracy,
+        "baseline_accuracy": domain.baseline_accuracy,
+        "edge": domain.edge,
+        **{name: getattr(domain.score, name) if domain.score else None for name in shares},
+        "templates": {name: asdict(template) for name, template in domain.templates.items()},
+    }
+
+
+def _curves(curves: Curves) -> Object:
+    def bins(found: tuple[Bin, ...]) -> list[Object]:
+        return [{"low": each.low, "high": each.high, **_rate(each.rate)} for each in found]
+
+    def horizons(found: Mapping[int, Rate]) -> list[Object]:
+        return [{"horizon": horizon, **_rate(rate)} for horizon, rate in found.items()]
+
+    return {
+        "arm": curves.arm,
+        "measure": curves.measure,
+        "unmeasured": curves.unmeasured,
+        "by_tokens": bins(curves.by_tokens),
+        "by_prompt_chars": bins(curves.by_prompt_chars),
+        "by_horizon": horizons(curves.by_horizon),
+        "by_domain_and_horizon": {name: horizons(found) for name, found in curves.by_domain_and_horizon.items()},
+        "regression": asdict(curves.regression),
+    }

@@ -1,0 +1,125 @@
+"""Tables that set one arm against another, or against its own repeats."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from rlm_harness.analysis import Report
+from rlm_harness.analysis.caveats import plural
+from rlm_harness.analysis.comparison import Comparison, Difference, MatchedVote
+from rlm_harness.analysis.spending import Amount
+from rlm_harness.analysis.voting import Repeats
+from rlm_harness.records import Verdict
+from rlm_harness.report.table import COUNT, P_VALUE, PERCENT, POINTS, POINTS_SPAN, TEXT, TIMES, Column, Table, tabulate
+
+
+class _Row(NamedTuple):
+    comparison: Comparison
+    part: str
+    difference: Difference
+
+
+def _pair(comparison: Comparison) -> str:
+    return f"{comparison.arm} vs {comparison.baseline}"
+
+
+def _token_ratio(row: _Row) -> Amount:
+    return Amount(row.comparison.token_ratio or 0, complete=row.comparison.token_ratio is not None)
+
+
+_PAIR: Column[_Row] = Column("arms", TEXT, lambda row: _pair(row.comparison))
+_TASKS: Column[_Row] = Column("tasks", COUNT, lambda row: row.difference.tasks)
+_GAIN: Column[_Row] = Column("gain", POINTS, lambda row: row.difference.gain)
+_DIFFERENCE: list[Column[_Row]] = [
+    _TASKS,
+    _GAIN,
+    Column("95% CI", POINTS_SPAN, lambda row: row.difference.interval, "gain"),
+    Column("wrong to right", COUNT, lambda row: row.difference.wrong_to_right),
+    Column("right to wrong", COUNT, lambda row: row.difference.right_to_wrong),
+]
+_ADJUSTED: Column[_Row] = Column("Holm p", P_VALUE, lambda row: row.difference.p_adjusted, "p_adjusted")
+
+
+def _overall(report: Report) -> list[_Row]:
+    return [_Row(comparison, "", comparison.overall) for comparison in report.comparisons]
+
+
+def gain(report: Report) -> Table:
+    columns: list[Column[_Row]] = [
+        _PAIR,
+        *_DIFFERENCE,
+        Column("p", P_VALUE, lambda row: row.difference.p),
+        *([_ADJUSTED] if len(report.comparisons) > 1 else []),
+        Column("token ratio", TIMES, _token_ratio),
+    ]
+    test = "p is McNemar's exact test."
+    if any(comparison.repeated for comparison in report.comparisons):
+        test = "A task scores the share of its repeats that were right; p is the sign-flip test over tasks."
+    notes = [f"Gains are in percentage points. {test}"]
+    notes += [
+        f"{_pair(c)}: the token ratio covers the {plural(c.token_ratio_tasks, 'task')} with both arms' tokens known."
+        for c in report.comparisons
+        if 0 < c.token_ratio_tasks < c.overall.tasks
+    ]
+    return tabulate("gain", "Gain, paired by task", _overall(report), columns, notes=notes)
+
+
+def gain_by_verdict(report: Report) -> Table:
+    def part(verdict: Verdict) -> Column[_Row]:
+        return Column(f"from {verdict}", POINTS, lambda row: row.difference.gain_by_verdict[verdict])
+
+    rows = [row for row in _overall(report) if report.arms[row.comparison.arm].repl]
+    columns = [_PAIR, _GAIN, part("eligible"), part("review"), part("ineligible")]
+    return tabulate("gain-by-verdict", "How much of the gain was code", rows, columns)
+
+
+def _breakdown(report: Report, kind: str, parts: Callable[[Comparison], Mapping[str, Difference]]) -> Table:
+    rows = [_Row(c, name, part) for c in report.comparisons if len(parts(c)) > 1 for name, part in parts(c).items()]
+    columns = [_PAIR, Column[_Row](kind, TEXT, lambda row: row.part), *_DIFFERENCE, _ADJUSTED]
+    return tabulate(f"gain-by-{kind}", f"Gain by {kind}", rows, columns, labels=2)
+
+
+def gain_by_domain(report: Report) -> Table:
+    return _breakdown(report, "domain", lambda comparison: comparison.domains)
+
+
+def gain_by_difficulty(report: Report) -> Table:
+    return _breakdown(report, "difficulty", lambda comparison: comparison.difficulties)
+
+
+def gain_by_template(report: Report) -> Table:
+    return _breakdown(report, "template", lambda comparison: comparison.templates)
+
+
+def repeats(report: Report) -> Table:
+    def pass_at(k: int) -> Column[Repeats]:
+        return Column(f"pass@{k}", PERCENT, lambda row: row.pass_at.get(k))
+
+    most = {row.repeats for row in report.repeats}
+    shown = sorted(most | {2**power for power in range(max(most, default=0).bit_length())})
+    columns: list[Column[Repeats]] = [
+        Column("arm", TEXT, lambda row: row.arm),
+        Column("repeats", COUNT, lambda row: row.repeats),
+        Column("tasks", COUNT, lambda row: row.tasks),
+        *map(pass_at, shown),
+        Column("majority vote", PERCENT, lambda row: row.majority),
+        Column("tied votes", COUNT, lambda row: row.ties),
+    ]
+    legend = "The commonest answer wins the vote. A tie counts as a fair draw, and an episode with no answer abstains."
+    return tabulate("repeats", "Repeats", report.repeats, columns, notes=[legend])
+
+
+def matched_vote(report: Report) -> Table:
+    wanted = [(c, c.matched_vote) for c in report.comparisons if c.matched_vote and c.repeated]
+    columns: list[Column[tuple[Comparison, MatchedVote]]] = [
+        Column("arms", TEXT, lambda row: _pair(row[0])),
+        Column("voters", COUNT, lambda row: row[1].voters),
+        Column("tasks", COUNT, lambda row: row[1].tasks),
+        Column("arm's accuracy", PERCENT, lambda row: row[1].accuracy, "accuracy"),
+        Column("vote's accuracy", PERCENT, lambda row: row[1].vote_accuracy, "vote_accuracy"),
+        Column("gain", POINTS, lambda row: row[1].gain),
+        Column("95% CI", POINTS_SPAN, lambda row: row[1].interval, "gain"),
+    ]
+    notes = [
+        f"{_pair(c)}: not enough repeats; {c.baseline} needs {vote.voters:,}." for c, vote in wanted if not vote.tasks
+    ]
+    return tabulate("matched-vote", "Against a no-tools vote with the same tokens", wanted, columns, notes=notes)
