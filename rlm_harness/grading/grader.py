@@ -1,0 +1,63 @@
+"""The stages of a grade."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rlm_harness.grading import extraction, upstream
+from rlm_harness.grading.reading.locate import Answer, locate
+from rlm_harness.grading.templates import verifier_for
+from rlm_harness.grading.verifier import UndecidedError
+from rlm_harness.records import Grade, Stage, Task
+
+MAX_CHARS = 2_000_000
+"""Only the end of a longer response is read."""
+_SHOWN_CHARS = 2_000
+
+
+def grade(task: Task, response: str | None, *, extract: Callable[[str], str] | None = None) -> Grade:
+    """Grade a response. Safe to call from many threads.
+
+    `extract` sends one prompt to a model, and is used only when the rules find no answer. Its errors pass through,
+    as does the `InputError` for a task that cannot be graded. No response causes an error.
+    """
+    if response is None or not response.strip():
+        return Grade(correct=False, official=False, stage="none", note="there is no response")
+    verifier = verifier_for(task)
+    response = response[-MAX_CHARS:]
+    notes: list[str] = []
+    official = _decide(lambda: verifier.official(response), notes)
+    answer, stage = locate(response, verifier), "flexible"
+    if not answer.values and extract:
+        answer, stage = extraction.ask(response, verifier, extract), "llm"
+    correct = bool(answer.values) and _decide(lambda: all(map(verifier.accepts, answer.values)), notes)
+    if not correct and len(answer.values) > 1:
+        notes.append("the response offers more than one answer")
+    return Grade(
+        correct=correct,
+        official=official,
+        stage=_stage(response, answer, asked=stage == "llm", agreed=correct == official),
+        # A model's extraction is kept whole, so that it can be graded again without the model.
+        extracted=(answer.text if stage == "llm" else _shortened(answer.text)) or None,
+        note="; ".join(dict.fromkeys(filter(None, [answer.note, *notes]))) or None,
+    )
+
+
+def _decide(compare: Callable[[], Any], notes: list[str]) -> bool:
+    try:
+        return bool(compare())
+    except UndecidedError as error:
+        notes.append(str(error))
+        return False
+
+
+def _stage(response: str, answer: Answer, *, asked: bool, agreed: bool) -> Stage:
+    if not answer.values:
+        return "none"
+    if asked:
+        return "llm"
+    alone = len(answer.values) == 1 and upstream.tail(response) == answer.text
+    return "exact" if alone and agreed else "flexible"
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _SHOWN_CHARS else text[: _SHOWN_CHARS - 1] + "…"

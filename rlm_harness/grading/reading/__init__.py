@@ -1,0 +1,1 @@
+"""Finds the answer that a response finally gives. Nothing here knows a gold answer."""

@@ -1,0 +1,100 @@
+"""Finds lists and tables, with or without their brackets."""
+
+import heapq
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from rlm_harness.grading.reading.nodes import Node, groups, parse
+from rlm_harness.grading.verifier import Found, T
+
+_BULLET = r"(?:[-*•]|\d{1,4}[.)])[ \t]+"
+_BULLETED = re.compile(rf"\s*+(?:[ \t]*{_BULLET}[^\n]+(?:\n|\Z)){{2,}}+")
+_LABELLED = re.compile(r"\s*+(?:[ \t]*[A-Za-z][\w -]{0,30}[:=] ?[^\n]{1,200}(?:\n|\Z)){2,}+")
+_CLAUSE = re.compile(
+    r"[\s<]*+([^\n]{1,20000}?)>?(?:\.?[ ]*(?:\n|\Z)|\.\s(?=[A-Z])|,? (?=because|since|where |which |or ))"
+)
+_ROW_GAP = re.compile(
+    rf"[ ,;]{{0,4}}(?:(?:\#|//)[^\n]*)?(?:\n\s{{0,20}}(?:{_BULLET})?(?:[A-Za-z][\w -]{{0,12}}[:=][ ]?)?)?"
+)
+_TABLE_ROW = re.compile(r"(?i)(?:(?:row|move|step) ?\d+ ?[:=]|\d+[.):] )?([ \t|│┃║&,]*+(?:-?\d++[ \t|│┃║&,]*+)+)")
+_RULE = re.compile(r"[\s|:+=─-╿-]*")
+_LABEL = re.compile(r"[\"']?[A-Za-z][\w -]{0,40}?[\"']? ?(?:[:=]|→|->) ?")
+_REMARK = re.compile(r"(?<=\S) \((?![^()]*\b(?:or|maybe|possibly|perhaps|not)\b)[^()]*[A-Za-z][^()]*\)\Z")
+
+
+def undecorated(item: str) -> str:
+    """An item without its label or its remark: `Q3: 15 (exact)` is `15`."""
+    label = _LABEL.match(item)
+    return _REMARK.sub("", item[label.end() if label else 0 :][:5000]).strip(" \"'<>")
+
+
+def in_order(*sources: Iterable[Found[T]]) -> Iterator[Found[T]]:
+    """Merge finds, dropping any that overlap an earlier one."""
+    reached = 0
+    for found in heapq.merge(*sources, key=lambda found: (found.start, -found.end)):
+        if found.start >= reached:
+            reached = found.end
+            yield found
+
+
+def flat_lists(text: str, fits: Callable[[Node], bool], *, stated: bool) -> Iterator[Found[Node]]:
+    bare = [found for found in _unbracketed(text) if fits(found.value)][:1] if stated else []
+    return in_order(bare, groups(text, fits))
+
+
+def _unbracketed(text: str) -> Iterator[Found[Node]]:
+    """Readings of the text's opening as a list that lacks its brackets."""
+    if block := _BULLETED.match(text) or _LABELLED.match(text):
+        lines = [re.sub(rf"^\s*{_BULLET}", "", line).strip(" ,") for line in block[0].strip().splitlines()]
+        yield Found(0, len(block[0].rstrip()), Node(block[0], tuple(map(parse, lines))))
+    clause = _CLAUSE.match(text)
+    if clause and parse(clause[1]).items is None and not re.match(r'"?[\[{]', clause[1]):
+        inside = re.sub(r",\s+and\s", ", ", clause[1])
+        for listed in (inside, re.sub(r"\s+and\s|\s*&\s*", ", ", inside), re.sub(r"\s+", ", ", inside)):
+            node = parse(f"[{listed}]")
+            if node.items and len(node.items) > 1:
+                yield Found(clause.start(1), clause.end(1), node)
+
+
+def tables(text: str, is_row: Callable[[Node], bool]) -> Iterator[Found[Node]]:
+    """Lists of rows: bracketed as a whole, row by row, or not at all."""
+
+    def fits(node: Node) -> bool:
+        return is_table(node) or is_row(node)
+
+    def is_table(node: Node) -> bool:
+        return bool(node.items) and all(map(is_row, node.items or ()))
+
+    return in_order(_joined(text, groups(text, fits), is_table), _number_lines(text))
+
+
+def _joined(text: str, found: Iterable[Found[Node]], is_table: Callable[[Node], bool]) -> Iterator[Found[Node]]:
+    rows: list[Found[Node]] = []
+    for each in found:
+        whole = is_table(each.value)
+        if rows and (whole or not _ROW_GAP.fullmatch(text, rows[-1].end, each.start)):
+            yield from _as_table(rows)
+            rows = []
+        if whole:
+            yield each
+        else:
+            rows.append(each)
+    yield from _as_table(rows)
+
+
+def _number_lines(text: str) -> Iterator[Found[Node]]:
+    rows: list[Found[Node]] = []
+    for line in re.finditer(r"[^\n]+", text):
+        if row := _TABLE_ROW.fullmatch(line[0].strip()):
+            numbers = re.findall(r"-?\d+", row[1])
+            node = Node(row[1], tuple(map(Node, numbers))) if len(numbers) > 1 else Node(numbers[0])
+            rows.append(Found(line.start(), line.end(), node))
+        elif not _RULE.fullmatch(line[0]):
+            yield from _as_table(rows)
+            rows = []
+    yield from _as_table(rows)
+
+
+def _as_table(rows: list[Found[Node]]) -> Iterator[Found[Node]]:
+    if len(rows) > 1:
+        yield Found(rows[0].start, rows[-1].end, Node("", tuple(row.value for row in rows)))

@@ -1,0 +1,187 @@
+"""Decides which stretch of a response is its final answer, from wording and shape alone."""
+
+import re
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from rlm_harness.grading.reading import phrases
+from rlm_harness.grading.reading.markup import Plain, plain, without_thinking
+from rlm_harness.grading.reading.statements import Span, in_prose, sentence_before, stated_at
+from rlm_harness.grading.verifier import Verifier
+
+_RANKS = {"marker": 3, "final": 3, "box": 2, "stated": 2, "amended": 1}
+_MAX_CUES = 60
+_MAX_READ_CHARS = 3_000_000
+_PROSE_CHARS = 400_000
+
+
+@dataclass(frozen=True)
+class Answer:
+    values: tuple[Any, ...] = ()
+    """Empty when there is no answer. A hedge has several, and is right only if all of them are."""
+    text: str = ""
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class _Cue:
+    kind: str
+    start: int
+    end: int
+    stop: int
+    """Where the text that it may govern ends."""
+
+
+@dataclass(frozen=True)
+class _Claim:
+    cue: _Cue
+    span: Span | None
+    """`None` where the response announces an answer and gives none."""
+
+
+def locate(response: str, verifier: Verifier[Any]) -> Answer:
+    page = plain(without_thinking(response))
+    claim = _last_claim(page, verifier)
+    if claim is None:
+        span = in_prose(page, max(0, len(page.text) - _PROSE_CHARS), len(page.text), verifier)
+        if span and phrases.GIVING_UP.search(page.text, span.end):
+            span = None
+    else:
+        span = claim.span and (_later_conclusion(page, claim, verifier) or claim.span)
+    if span is None:
+        return Answer(note="no answer was found")
+    if (withdrawn := _withdrawal(page.text, span, verifier)) is not None:
+        span = in_prose(page, withdrawn, len(page.text), verifier, introduced=True)
+        if span is None:
+            return Answer(note="the response withdraws its answer")
+    return Answer(span.values, page.text[span.start : span.end].strip())
+
+
+def _cues(page: Plain) -> list[_Cue]:
+    """The last cues of each kind, in order, without those of a format that is only being quoted."""
+    text = page.text
+    by_kind: dict[str, deque[re.Match[str]]] = {kind: deque(maxlen=_MAX_CUES) for kind in _RANKS}
+    for match in phrases.CUE.finditer(text):
+        by_kind[match.lastgroup or ""].append(match)
+    cues = [_Cue(kind, *match.span(), len(text)) for kind, matches in by_kind.items() for match in matches]
+    cues += [_Cue("box", start, start, end) for start, end in page.boxes[-_MAX_CUES:]]
+    return sorted((cue for cue in cues if not _is_quoted(text, cue)), key=lambda cue: (cue.end, cue.start))
+
+
+def _is_quoted(text: str, cue: _Cue) -> bool:
+    if phrases.EXAMPLE.search(text, max(0, cue.start - 60), cue.start):
+        return True
+    placeholder = phrases.PLACEHOLDER.match(text, cue.end, cue.stop)
+    return bool(placeholder) and not (placeholder and re.match(r"\s*=", text[placeholder.end() :][:8]))
+
+
+def _last_claim(page: Plain, verifier: Verifier[Any]) -> _Claim | None:
+    """Read back to the last real marker, then let what follows it amend it."""
+    text = page.text
+    claims: list[_Claim] = []
+    unread, stop = _MAX_READ_CHARS, len(text)
+    for cue in reversed(_cues(page)):
+        end = min(cue.stop, stop)
+        if cue.kind == "amended":
+            if not phrases.SECOND_THOUGHTS.search(text, max(0, cue.start - 300), cue.end):
+                continue
+            end = min(end, cue.end + _PROSE_CHARS)
+        if unread < 0 and cue.kind != "marker":
+            continue
+        unread -= end - cue.end
+        claim = _read(page, cue, end, verifier)
+        if claim:
+            claims.append(claim)
+        if cue.kind == "marker":
+            stop = cue.start
+            if claim and not _is_alternative(text, cue) and not _is_supposed(text, cue):
+                break
+    standing = None
+    for claim in reversed(claims):
+        standing = _settle(text, standing, claim)
+    return standing
+
+
+def _read(page: Plain, cue: _Cue, end: int, verifier: Verifier[Any]) -> _Claim | None:
+    text = page.text
+    strong = _RANKS[cue.kind] == 3
+    span = stated_at(page, cue.end, end, verifier, wordy=strong or cue.kind == "box")
+    if span or not strong:
+        return span and _Claim(cue, span)
+    opening = text[cue.end : min(end, cue.end + 200)].strip().partition("\n")[0]
+    if phrases.GIVING_UP.search(opening):
+        return _Claim(cue, None)
+    if cue.kind != "marker" or phrases.ABOUT_FORMAT.search(sentence_before(text, cue.start) + " " + opening):
+        return None
+    if not opening and end == len(text):
+        return None
+    return _Claim(cue, in_prose(page, cue.end, end, verifier, introduced=True))
+
+
+def _settle(text: str, standing: _Claim | None, claim: _Claim) -> _Claim | None:
+    """Which of two claims stands."""
+    if standing is None or standing.span is None:
+        return standing if claim.cue.kind == "amended" else claim
+    if claim.cue.end < standing.span.end:
+        return standing
+    if claim.span and _is_alternative(text, claim.cue):
+        both = Span(standing.span.start, claim.span.end, standing.span.values + claim.span.values)
+        return _Claim(standing.cue, both)
+    if _is_supposed(text, claim.cue):
+        return standing
+    if _RANKS[claim.cue.kind] >= _RANKS[standing.cue.kind] and claim.cue.kind != "amended":
+        return claim
+    if phrases.SECOND_THOUGHTS.search(text, standing.span.end, claim.cue.end) and (
+        claim.cue.kind != "amended" or (claim.span and phrases.CLAUSE_END.match(text, claim.span.end))
+    ):
+        return claim
+    return claim if claim.cue.kind != "amended" and _closes(text, claim) else standing
+
+
+def _is_alternative(text: str, cue: _Cue) -> bool:
+    return bool(phrases.OR_ELSE.search(text, max(0, cue.start - 40), cue.start))
+
+
+def _is_supposed(text: str, cue: _Cue) -> bool:
+    sentence = sentence_before(text, cue.start)
+    return bool(phrases.SUPPOSING.search(sentence)) and not phrases.SECOND_THOUGHTS.search(sentence)
+
+
+def _closes(text: str, claim: _Claim) -> bool:
+    """Whether the claim is an unqualified last sentence, such as "So the answer is 12."."""
+    sentence = sentence_before(text, claim.cue.start)
+    if conclusion := phrases.CONCLUDING.match(sentence):
+        sentence = sentence[conclusion.end() :]
+    return bool(claim.span and phrases.BARE_OPENING.fullmatch(sentence) and _is_end(text, claim.span.end))
+
+
+def _is_end(text: str, position: int) -> bool:
+    return not re.compile(r"\w").search(text, position)
+
+
+def _later_conclusion(page: Plain, claim: _Claim, verifier: Verifier[Any]) -> Span | None:
+    """An "answer is" in the middle of the working gives way to a conclusion at the very end."""
+    if claim.span is None or _RANKS[claim.cue.kind] == 3:
+        return None
+    text = page.text
+    span = in_prose(page, max(claim.span.end, len(text) - _PROSE_CHARS), len(text), verifier, introduced=True)
+    if span is None or len(re.findall(r"\w+", text[span.end : span.end + 200])) > 2:
+        return None
+    sentence = sentence_before(text, span.start)
+    return span if phrases.CONCLUDING.match(sentence) or not sentence.strip() else None
+
+
+def _withdrawal(text: str, span: Span, verifier: Verifier[Any]) -> int | None:
+    """Where the response takes the answer back, if it does."""
+    matches: Sequence[re.Match[str]] = list(islice(phrases.WITHDRAWAL.finditer(text, span.end), 5))
+    for match in matches:
+        if phrases.REAFFIRMED.search(text, match.end()):
+            return None
+        # A plain "that is wrong" is about whatever was said last, which may be a rival that the response refutes.
+        between = text[span.end : match.start()]
+        if match["exclaimed"] or (len(between) < 60 and not any(verifier.find(between, stated=False))):
+            return match.end()
+    return None

@@ -1,0 +1,119 @@
+"""Takes Markdown, LaTeX, HTML and typographic dress off a response."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+# Private-use characters stand in for a box's and bold type's edges until their final positions are known.
+_BOX, _BOX_END, _BOLD = "\ue000", "\ue001", "\ue002"
+_CHARACTERS = str.maketrans(
+    dict.fromkeys("−‐‑‒–﹣", "-")
+    | dict.fromkeys("“”„«»", '"')
+    | dict.fromkeys("‘’", "'")
+    | dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff\ufe0e\ufe0f\u00ad\r" + _BOX + _BOX_END + _BOLD, "")
+    | {"⁄": "/", "∕": "/", "∗": "*", "。": ". ", "、": ", ", "【": "[", "】": "]", "⟨": "<", "⟩": ">"}
+)
+_SYMBOLS = {
+    **{"times": "×", "cdot": "·", "ast": "*", "div": "/", "pm": "±", "approx": "≈", "equiv": "≡", "pi": "π"},
+    **{"geq": "≥", "ge": "≥", "geqslant": "≥", "leq": "≤", "le": "≤", "leqslant": "≤", "neq": "≠", "ne": "≠"},
+    **{"lt": "<", "gt": ">", "in": "∈", "omega": "ω", "circ": "°", "degree": "°", "infty": "∞", "bmod": " mod "},
+    **{"to": "→", "rightarrow": "→", "Rightarrow": "→", "implies": "→", "pmod": " mod ", "mod": " mod "},
+    **{"dots": "...", "ldots": "...", "cdots": "...", "quad": " ", "qquad": " ", "backslash": "\\"},
+    **{"lbrack": "[", "rbrack": "]", "lbrace": "{", "rbrace": "}", "langle": "(", "rangle": ")"},
+    **dict.fromkeys(["left", "right", "big", "Big", "bigl", "bigr", "Bigl", "Bigr", "bigg", "Bigg"], ""),
+    **dict.fromkeys(["biggl", "biggr", "displaystyle", "textstyle", "hline", "rm", "bf", "tt"], ""),
+}
+_ENTITIES = {"lt": "<", "gt": ">", "quot": '"', "amp": "&", "nbsp": " ", "minus": "-", "times": "×"}
+_GROUP = re.compile(
+    r"\\(?P<box>boxed|fbox|framebox)\s?\{"
+    r"|\\(?P<font>text(?:bf|it|tt|rm|sf|normal)?|math(?:rm|bf|tt|it|sf|bb)|operatorname|mbox|ce|bm|boldsymbol"
+    r"|emph|underline)\s?\{|\\[{}]|[{}]"
+)
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"(?m)^[ \t]*(?:```|~~~)+[\w+-]{0,20}[ \t]*$", ""),
+        (r"```(?:text|json|python|plaintext|smiles|fen|pgn|latex)\b", ""),
+        (r"(?m)^[ \t]*(?:>[ \t]+)+", ""),
+        (r"~~[^~\n]{1,2000}~~", ""),
+        (r"(?i)<(?:final[_ ]?)?(?:answer|solution)>(?=[^<]{0,20}<|\s*[^\s<])(?![`'\".)])", " final answer: "),
+        (r"(?i)</(?:final[_ ]?)?(?:answer|solution)>|<br ?/?>|</?p>|<\|\w{1,20}\|>", "\n"),
+        (r"(?i)</?(?:b|strong)>", _BOLD),
+        (r"(?i)</?(?:i|em|code|pre|tt|span|smiles|fen|move|result|output|response)>", ""),
+        (r"<sup>([^<]{1,40})</sup>", r"^(\1)"),
+        (r"\\(?:begin|end)\{[a-zA-Z*]{1,20}\}(?:\{[lcr| ]{1,60}\})?", ""),
+        (r"(?<=\d)(?:\{,\}|,\\!|\\,|\\ )(?=\d{3}(?!\d))", ""),
+        (r"(?<!\\)\\\\(?=\s|\d)", "\n"),
+        (r"\\[,;: ]", " "),
+        (r"\\!|\\\]|\\\)|\\\(|(?<![\w)\]\\])\\\[|\\\[(?=\s)|\\?\$|`|&(?==)", ""),
+        (r"\\([_#%&*{}])", r"\1"),
+        (r"\^\{?°\}?", "°"),
+        # Two stars between operands are Python's power; any others are bold type.
+        (r"(?<=[\d)])\*\*(?=[\d(]|-\d|[a-z]\b)|(?<=\b[a-z])\*\*(?=[\d(])|(?<=[\w)]) \*\* (?=[\d(-])", "^"),
+        (r"\*{2,3}|(?<!\w)__(?=\S)|(?<=\S)__(?!\w)", _BOLD),
+        (r"(?<![\w*)\]}])([*_])(?=[^\s*_])([^*\n]{1,2000}?)(?<=\S)\1(?![\w*(])", r"\2"),
+        (rf"{_BOX_END}(\s{{0,3}}(?:,|,? or|,? and)\s{{0,3}}){_BOX}", r"\1"),
+    ]
+]
+
+
+@dataclass(frozen=True)
+class Plain:
+    text: str
+    boxes: tuple[tuple[int, int], ...]
+    """Where the contents of each `\\boxed{}` start and end."""
+    bold: frozenset[int]
+    """Where bold type starts or ends."""
+
+
+def without_thinking(response: str) -> str:
+    """Drop reasoning that a server left in the text, closed or not."""
+    after = re.split(r"</think(?:ing)?>", response)[-1]
+    return "" if re.match(r"\s*<think(?:ing)?>", after) else after
+
+
+def plain(response: str) -> Plain:
+    text = response if response.isascii() else _plain_characters(response)
+    text = re.sub(r"[ \t]{40,}", " ", re.sub(r"\n\s{40,}", "\n\n", text.replace("\r", "")))
+    text = re.sub(r"&(lt|gt|quot|amp|nbsp|minus|times);", lambda match: _ENTITIES[match[1]], text)
+    text = re.sub(r"\\([a-zA-Z]+)", lambda match: _SYMBOLS.get(match[1], match[0]), _unwrapped(text))
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    boxes, opened, bold = [], [], set()
+    for removed, edge in enumerate(re.finditer(f"[{_BOX}{_BOX_END}{_BOLD}]", text)):
+        position = edge.start() - removed
+        if edge[0] == _BOLD:
+            bold.add(position)
+        elif edge[0] == _BOX:
+            opened.append(position)
+        elif opened:
+            boxes.append((opened.pop(), position))
+    return Plain(re.sub(f"[{_BOX}{_BOX_END}{_BOLD}]", "", text), tuple(boxes), frozenset(bold))
+
+
+def _plain_characters(text: str) -> str:
+    # Compatibility forms would turn 2³ into 23 and 3½ into 31/2, so these go first.
+    text = re.sub("[⁺⁻]?[⁰¹²³⁴-⁹ⁿ][⁰¹²³⁴-⁹ⁿ⁺⁻]*", r"^(\g<0>)", text.translate(_CHARACTERS))
+    text = re.sub("[₀-₉₊₋]+", r"_\g<0>", text)
+    text = re.sub("(?<=[0-9])(?=[¼-¾⅐-⅞])", " ", text)
+    text = re.sub("(?<=[0-9])[\u2009\u202f](?=[0-9]{3}(?![0-9]))", "", text)
+    # Normalising a long run of combining marks takes quadratic time, so characters are normalised one by one.
+    forms = {ord(character): unicodedata.normalize("NFKC", character) for character in set(text)}
+    return text.translate({code: form for code, form in forms.items() if len(form) < 5}).translate(_CHARACTERS)
+
+
+def _unwrapped(text: str) -> str:
+    """Replace `\\text{x}` and its kin by `x`, and mark the edges of boxes."""
+    closers: list[str] = []
+
+    def edge(match: re.Match[str]) -> str:
+        if match[0] == "}":
+            return closers.pop() if closers else "}"
+        if match["box"] or match["font"]:
+            closers.append(_BOX_END if match["box"] else "")
+            return _BOX if match["box"] else ""
+        if match[0] == "{":
+            closers.append("}")
+        return match[0]
+
+    return _GROUP.sub(edge, text) if "\\" in text else text

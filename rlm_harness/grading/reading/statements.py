@@ -1,0 +1,132 @@
+"""Reads the answer out of one statement: past its working, together with any alternatives that it offers."""
+
+import re
+from collections import deque
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+from rlm_harness.grading.reading import phrases
+from rlm_harness.grading.reading.markup import Plain
+from rlm_harness.grading.verifier import Found, Verifier
+
+_MAX_CANDIDATES = 60
+_LABEL = re.compile(r"(?:[A-Za-z][\w -]{0,40}[:=](?!\S*[:=]))?[^\w]*")
+_QUALIFIER = re.compile(
+    r"\W*(?:(?:exactly|precisely|therefore|thus|then|indeed|still|either|actually|simply)\W+)*", re.I
+)
+
+
+@dataclass(frozen=True)
+class Span:
+    start: int
+    end: int
+    values: tuple[Any, ...]
+
+
+def sentence_before(text: str, position: int) -> str:
+    return re.split(r"\n|[.!?]\s", text[max(0, position - 200) : position])[-1]
+
+
+def stated_at(page: Plain, start: int, stop: int, verifier: Verifier[Any], *, wordy: bool) -> Span | None:
+    """The answer that opens `start:stop`. If `wordy`, it may also stand later in the first sentences."""
+    text = page.text
+    if placeholder := phrases.PLACEHOLDER.match(text, start, stop):
+        start = text.find("=", placeholder.end(), stop) + 1 or start
+    found = _shifted(islice(verifier.find(text[start:stop], stated=True), _MAX_CANDIDATES), start)
+    if not found:
+        return None
+    lead = text[start : found[0].start]
+    if len(lead) < 200 and (_QUALIFIER.fullmatch(lead) or (wordy and _LABEL.fullmatch(lead.lstrip()))):
+        return _statement(text, found, _past_working(text, found, start), start)
+    if not wordy:
+        return None
+    opening = re.compile(r"\s*(?:[^\n]*:[ ]*\n\s*)?[^\n]*").match(text, start, stop)
+    found = [candidate for candidate in found if opening and candidate.start < opening.end()]
+    if not found or phrases.GIVING_UP.search(lead[:200]):
+        return None
+    return _chosen(page, found, start, introduced=False)
+
+
+def in_prose(page: Plain, start: int, stop: int, verifier: Verifier[Any], *, introduced: bool = False) -> Span | None:
+    """The answer in text that never announces one: the last that its last paragraphs put forward."""
+    text = page.text
+    found = _shifted(deque(verifier.find(text[start:stop], stated=False), _MAX_CANDIDATES), start)
+    found = [each for each in found if not phrases.EXAMPLE.search(text, max(0, each.start - 60), each.start)]
+    if not found:
+        return None
+    paragraph = text.rfind("\n\n", start, found[-1].start)
+    last = [candidate for candidate in found if candidate.start > paragraph]
+    # A closing remark such as "I checked it 3 times" puts nothing forward, so the paragraph before it is read too.
+    if not any(_is_put_forward(page, candidate, start) for candidate in last) and _is_aside(text, last[-1], start):
+        last = [candidate for candidate in found if candidate.start > text.rfind("\n\n", start, max(start, paragraph))]
+    return _chosen(page, last, start, introduced=introduced)
+
+
+def _shifted(found: Any, offset: int) -> list[Found[Any]]:
+    return [replace(each, start=each.start + offset, end=each.end + offset) for each in found]
+
+
+def _chosen(page: Plain, found: list[Found[Any]], start: int, *, introduced: bool) -> Span | None:
+    text = page.text
+    indices = [index for index, candidate in enumerate(found) if not _is_denied(text, candidate, start)]
+    main = [index for index in indices if not _is_aside(text, found[index], start)] or indices
+    forward = [index for index in main if _is_put_forward(page, found[index], start)]
+    bold = [index for index in forward if found[index].start in page.bold]
+    if forward and main[-1] > forward[-1] and phrases.CONCLUDING.match(sentence_before(text, found[main[-1]].start)):
+        later = [index for index in main if text[found[forward[-1]].end : found[index].start].count(". ")]
+        forward, bold = later[-1:] or forward, []
+    choices = bold or forward or ([] if introduced else main)
+    return _statement(text, found, choices[-1], start) if choices else None
+
+
+def _is_denied(text: str, candidate: Found[Any], start: int) -> bool:
+    return bool(
+        phrases.INEXACT_BEFORE.search(text, max(start, candidate.start - 30), candidate.start)
+        or phrases.INEXACT_AFTER.match(text, candidate.end)
+        or phrases.REJECTED_AFTER.match(text, candidate.end)
+    )
+
+
+def _is_aside(text: str, candidate: Found[Any], start: int) -> bool:
+    return bool(phrases.ASIDE.search(text, max(start, candidate.start - 220), candidate.start))
+
+
+def _is_put_forward(page: Plain, candidate: Found[Any], start: int) -> bool:
+    text = page.text
+    before = text[max(start, candidate.start - 30) : candidate.start]
+    alone = re.search(r"(?:\A|\n)[ \"'<]*\Z", before) and re.match(r"[ \"'>.]*(?:\n|\Z)", text[candidate.end :][:9])
+    return bool(alone or phrases.INTRODUCTION.search(before) or {candidate.start, candidate.end} <= page.bold)
+
+
+def _past_working(text: str, found: list[Found[Any]], start: int) -> int:
+    """Follow `a + b = c` to its last plain value. What stands in parentheses is a remark."""
+    chosen = 0
+    for index in range(1, len(found)):
+        gap = text[found[index - 1].end : found[index].start]
+        before = text[start : found[index].start]
+        if re.search(r"[A-Za-z]{2}|[,;]|\.\s|\n(?!\s*=)", gap[:300].replace("mod", "")):
+            break
+        if phrases.EQUALS.fullmatch(gap) and before.count("(") <= before.count(")") and not found[index].working:
+            chosen = index
+    return chosen
+
+
+def _statement(text: str, found: list[Found[Any]], index: int, start: int) -> Span | None:
+    if _is_denied(text, found[index], start):
+        return None
+    first = last = index
+    while first > 0 and _are_alternatives(text, found[first - 1], found[first]):
+        first -= 1
+    while last + 1 < len(found) and _are_alternatives(text, found[last], found[last + 1]):
+        last += 1
+    return Span(found[first].start, found[last].end, tuple(each.value for each in found[first : last + 1]))
+
+
+def _are_alternatives(text: str, left: Found[Any], right: Found[Any]) -> bool:
+    gap = text[left.end : right.start]
+    if len(gap) > 100:
+        return False
+    if phrases.ALTERNATIVE.fullmatch(re.sub(r"\([^()]*\)", " ", gap)):
+        return True
+    return bool(phrases.LISTED.fullmatch(gap) and phrases.CLAUSE_END.match(text, right.end))

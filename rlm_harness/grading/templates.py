@@ -1,0 +1,62 @@
+"""Which verifier grades which template."""
+
+import difflib
+import importlib
+from typing import Any
+
+from rlm_harness.errors import InputError
+from rlm_harness.grading.verifier import BadGoldError, Verifier
+from rlm_harness.records import Task
+
+# Verifiers are named, not imported, so that grading one domain loads no other's library.
+_TEMPLATES_BY_VERIFIER = {
+    "exact.Exact": "exact",
+    "integers.Integer": "integer VLIW CodeTrace",
+    "integers.PuzzleInteger": "Dungeon TrapezoidCounting",
+    "integers.Residue": "PackagingMinWaste WizardsTotalStrength",
+    "integers.ChessInteger": "piece_combinations knight_path knight_path_enemy knight_game max_rooks",
+    "puzzles.Blocks": "BlocksWorld",
+    "puzzles.Hanoi": "RandomHanoi",
+    "puzzles.Sudoku": "Sudoku",
+    "sokoban.Sokoban": "Sokoban",
+    "objects.Fields": "MFMC Scheduling TM LLVM",
+    "objects.TypeTrace": "HM",
+    "objects.MatrixChain": "MCM",
+    "integer_lists.Answers": "Backprop DistMem",
+    "integer_lists.Counts": "med1 med2 hard1",
+    "chemistry.Molecule": "smiles easy1 easy2 med3 hard3",
+    "chemistry.MoleculesWithValues": "hard2",
+    "residues.Residues": "med4 hard4",
+    "fen.Position": "fen uci_to_fen",
+    "moves.BestMove": "best_move",
+    "moves.BestMoves": "best_3_moves",
+    "games.ForcedLine": "forced_checkmate",
+    "games.Reconstruction": "reconstruct_moves",
+    "mathematics.Results": "linear dag dag_first conditional backtracking",
+}
+VERIFIERS = {name: path for path, names in _TEMPLATES_BY_VERIFIER.items() for name in names.split()}
+
+
+def verifier_for(task: Task) -> Verifier[Any]:
+    name = str(task.problem.get("verifier") or task.template)
+    if name not in VERIFIERS:
+        known = {template.lower(): template for template in VERIFIERS}
+        close = difflib.get_close_matches(name.lower(), known, n=1)
+        remedy = (
+            f"did you mean {known[close[0]]!r}?" if close else "use exact, integer, smiles, fen or one of LongCoT's"
+        )
+        raise InputError(f"task {task.key} has the unknown template {name!r}; {remedy}")
+    module, _, attribute = VERIFIERS[name].partition(".")
+    kind = getattr(importlib.import_module(f"rlm_harness.grading.verifiers.{module}"), attribute)
+    try:
+        verifier: Verifier[Any] = kind(task)
+    except BadGoldError as error:
+        raise InputError(
+            f"task {task.key} cannot be graded: template {name!r} needs {error}; correct the task"
+        ) from None
+    return verifier
+
+
+def check_gradable(task: Task) -> None:
+    """Raise `InputError` if the task's template is unknown or its gold unusable."""
+    verifier_for(task)

@@ -1,0 +1,74 @@
+"""What every kind of answer provides."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from rlm_harness.records import Task
+
+T = TypeVar("T")
+
+
+class BadGoldError(ValueError):
+    """The task's gold cannot be graded against. The message says what it should be."""
+
+
+class UndecidedError(RuntimeError):
+    """A comparison was given up. The message goes into the grade's note."""
+
+
+@dataclass(frozen=True)
+class Found(Generic[T]):
+    """A stretch of text that has the shape of an answer."""
+
+    start: int
+    end: int
+    value: T
+    working: bool = False
+    """It is arithmetic, such as `3 * 4`, which a plain value beside it outranks."""
+
+
+class Verifier(ABC, Generic[T]):
+    shape: ClassVar[str]
+    """The kind of answer in words, for an extraction model."""
+    itemised: ClassVar[bool] = False
+    """The answer is a few separate results, which a response may give in separate sentences."""
+
+    @abstractmethod
+    def __init__(self, task: Task) -> None:
+        """Raises `BadGoldError`."""
+
+    @abstractmethod
+    def official(self, response: str) -> bool:
+        """The verdict of upstream's rules."""
+
+    @abstractmethod
+    def find(self, text: str, *, stated: bool) -> Iterator[Found[T]]:
+        """Everything in `text` that has this answer's shape, left to right. It never consults the gold's value.
+
+        `stated` says that the text follows words such as `solution =`, so that looser forms may open it.
+        """
+
+    @abstractmethod
+    def accepts(self, value: T) -> bool:
+        """Whether a value that `find` gave is right."""
+
+
+@functools.cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def expect(kind: type[T], value: object, should_be: str) -> T:
+    """Read part of a gold as `kind`."""
+    try:
+        checked: T = _adapter(kind).validate_python(value)  # type: ignore[arg-type]
+    except ValidationError:
+        raise BadGoldError(should_be) from None
+    if isinstance(checked, str | list | dict) and not checked:
+        raise BadGoldError(should_be)
+    return checked

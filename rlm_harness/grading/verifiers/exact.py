@@ -1,0 +1,122 @@
+"""Users' own questions. The gold's type says whether the answer is a number, a list, an object or text."""
+
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+from rlm_harness.grading import upstream
+from rlm_harness.grading.reading.lists import flat_lists
+from rlm_harness.grading.reading.markup import plain
+from rlm_harness.grading.reading.nodes import Node, parse
+from rlm_harness.grading.reading.numbers import number
+from rlm_harness.grading.verifier import BadGoldError, Found, Verifier
+from rlm_harness.grading.verifiers.integers import has_value, numbers_in
+from rlm_harness.grading.verifiers.mathematics import same_result
+from rlm_harness.grading.verifiers.objects import Fields
+from rlm_harness.records import Task
+
+_MAX_TEXT_CHARS = 20_000
+_FORMULA = re.compile(r"-?\d+/\d+\Z|.*(?:sqrt|frac|[√π^])")
+_EXPLANATION = re.compile(
+    r"(?<=\w)[.!] +(?=[A-Z])|,? (?:because|since)\b|, (?:as|which|where|it|that|the)\b| \(| [—-] |; |(?<=^\w)[).:] |(?<=^\(\w)\) "
+)
+_DOUBT = re.compile(r"\W*(?:or|and|maybe|perhaps|possibly|alternatively|not|no|but)\b", re.I)
+_COPULA = re.compile(r"\b(?:is|are|was|were)\b:? |'s ")
+_DENIAL = re.compile(r"(?i)\b(?:not|never|doubt|unlikely|if|whether|or|neither)\b|n't")
+
+
+def _words(text: str) -> list[str]:
+    text = unicodedata.normalize("NFC", text[:_MAX_TEXT_CHARS]).casefold().strip().rstrip(".!")
+    for opener, closer in ('""', "''", "()", "<>", "[]"):
+        if len(text) > 2 and text[0] == opener and text[-1] == closer:
+            text = text[1:-1].rstrip(".!")
+    words = re.findall(r"\w+|\S", text)
+    return words[1:] if len(words) > 1 and words[0] in ("the", "a", "an") and len(words[1]) > 1 else words
+
+
+def _same_text(text: str, gold: str) -> bool:
+    wanted = _as_number(gold)
+    if wanted is not None:
+        return number(text) == wanted
+    return _words(text) == _words(plain(gold).text or gold) or bool(_FORMULA.match(gold) and same_result(text, gold))
+
+
+def _as_number(gold: object) -> Fraction | None:
+    """Text with a leading zero, such as a postcode, is a name."""
+    text = str(gold).strip().removeprefix("$")
+    return None if re.match(r"0\d", text) or " " in text else number(text)
+
+
+def _spellings(sentence: str) -> list[str]:
+    """One statement with more and more of its sentence left out: "It is Paris, because ..." ends as "Paris"."""
+    spellings = [sentence]
+    for cut in list(_EXPLANATION.finditer(sentence))[:4]:
+        if _DOUBT.match(sentence, cut.end()):
+            return spellings
+        spellings.append(sentence[: cut.start()].removeprefix("("))
+    first = spellings[1] if len(spellings) > 1 else sentence
+    copula = _COPULA.search(first)
+    if copula and not _DENIAL.search(first[: copula.start()]):
+        spellings += [spelling[copula.end() :] for spelling in spellings]
+    return spellings
+
+
+class _Structure(Fields):
+    def same_text(self, text: str, gold: str) -> bool:
+        return _same_text(text, gold)
+
+
+class Exact(Verifier[Any]):
+    shape = "a short text, a number, a list or a JSON object"
+    itemised = True
+
+    def __init__(self, task: Task) -> None:
+        gold: Any = task.answer
+        if isinstance(gold, str) and gold.lstrip()[:1] in ("[", "{"):
+            value = upstream.literal(gold)
+            gold = value if isinstance(value, list | dict) else gold
+        if gold is None or not str(gold).strip() or (isinstance(gold, float) and not math.isfinite(gold)):
+            raise BadGoldError("an answer")
+        self.gold, self.number = gold, _as_number(gold)
+        fields = gold if isinstance(gold, dict) and gold else {"answer": gold}
+        self.structure = _Structure(task.model_copy(update={"answer": fields}))
+
+    def official(self, response: str) -> bool:
+        """Upstream has no such template. This is the strict reading: the gold alone, after the marker if any."""
+        text = upstream.tail(response) or response.strip()
+        if isinstance(self.gold, str):
+            return text == self.gold.strip()
+        value = upstream.literal(text)
+        return text == json.dumps(self.gold) or (value == self.gold and isinstance(value, bool) == (self.gold is value))
+
+    def find(self, text: str, *, stated: bool) -> Iterator[Found[Any]]:
+        if self.number is not None:
+            return numbers_in(text, stated=stated or len(text) < 40)
+        if isinstance(self.gold, dict):
+            return self.structure.find(text, stated=stated)
+        if isinstance(self.gold, list):
+            return flat_lists(text, lambda node: node.keys is None, stated=stated or "\n" not in text.strip())
+        return self._statements(text, stated=stated)
+
+    def _statements(self, text: str, *, stated: bool) -> Iterator[Found[str]]:
+        """The first line after a cue, or else the last line. A gold of several lines takes as many."""
+        count = len(re.findall(r"\S[^\n]*", str(self.gold)))
+        lines = list(re.finditer(r"\S[^\n]*", text[:_MAX_TEXT_CHARS] if stated else text))
+        chosen = lines[:count] if stated else lines[-count:]
+        # What follows an answer on its own line, such as a full stop, is not a second one.
+        if chosen and (stated or re.search(r"\w", text) or len(text) < 20) and not re.fullmatch(r"[.\s]*", text):
+            start, end = chosen[0].start(), chosen[-1].end()
+            yield Found(start, end, text[start:end].strip()[:_MAX_TEXT_CHARS])
+
+    def accepts(self, value: Any) -> bool:
+        if self.number is not None:
+            return has_value(value, self.number)
+        if isinstance(value, Node):
+            return self.structure.matches(value, self.gold)
+        if isinstance(self.gold, bool):
+            return any(self.structure.matches(parse(" ".join(_words(text))), self.gold) for text in _spellings(value))
+        return any(_same_text(text, self.gold) for text in _spellings(value))

@@ -1,0 +1,101 @@
+"""Answers that are one integer."""
+
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+
+from rlm_harness.grading import algebra, upstream
+from rlm_harness.grading.reading.numbers import NUMBER, SCALES, SPELLED, number, spelled
+from rlm_harness.grading.verifier import BadGoldError, Found, Verifier, expect
+from rlm_harness.records import Task
+
+_TERM = rf"(?:\\[dt]?frac\{{\d+\}}\{{\d+\}}|(?:√|\\?sqrt)?(?:{NUMBER}|[({{][-+*/^×·. \d]{{1,80}}[)}}]))"
+_OPERATOR = r"(?: ?[-+*/×·÷^] ?-?| x )"
+_CANDIDATE = re.compile(
+    rf"(?<![\w.^/\\])(?<![A-Za-z]-)(?P<sign>-|\+|(?:(?<=^ )|(?<== ))- |(?i:minus|negative) )?"
+    rf"(?P<body>(?!\({NUMBER}\)(?!{_OPERATOR})){_TERM}(?:{_OPERATOR}{_TERM}){{0,40}}+)"
+    rf"(?: (?P<scale>{'|'.join(SCALES)})\b)?(?![\w^π√]|\.\d|\.\.\.|[-+*/×] ?(?:\n|\Z)| [-+*/×] ?\Z)"
+)
+_STEP_NUMBER = re.compile(r"[.)] +[A-Za-z]")
+
+
+def numbers_in(text: str, *, stated: bool) -> Iterator[Found[Fraction | str]]:
+    """Numbers with their values, and arithmetic as text, to be worked out only if it is the answer."""
+    opening = re.match(rf"\W{{0,9}}({SPELLED.pattern})(?=[ \"']*(?:[.,(\n]|or\b|\Z))", text, re.I) if stated else None
+    if opening:
+        yield Found(*opening.span(1), Fraction(spelled(opening[1])))
+    for match in _CANDIDATE.finditer(text):
+        if text[match.start() - 1 : match.start()] == "\n" and _STEP_NUMBER.match(text, match.end()):
+            if match.end() - match.start() <= 2 and (
+                not stated or re.search(r"\n\d\d?[.)] ", text[match.end() :][:999])
+            ):
+                continue
+        if re.search(r"\bmod(?:ulo)?[ ({]*\Z", text[max(0, match.start() - 10) : match.start()]):
+            continue
+        sign = "" if match["sign"] in (None, "+") else "-"
+        value = number(sign + match["body"])
+        if value is None:
+            yield Found(*match.span(), sign + match["body"], working=True)
+        else:
+            yield Found(*match.span(), value * SCALES.get(match["scale"], 1))
+
+
+def has_value(found: Fraction | str, gold: Fraction) -> bool:
+    if isinstance(found, Fraction):
+        return found == gold
+    # "12-14" is more likely a range than a difference.
+    if re.fullmatch(r"\d+-\d+", found):
+        return False
+    expression = algebra.parse(re.sub(r"(?<=\d),(?=\d{3})", "", found).replace(" x ", "*"))
+    return expression is not None and algebra.equal(expression, algebra.Expression("number", number=gold))
+
+
+class Integer(Verifier[Fraction | str]):
+    shape = "one integer"
+
+    def __init__(self, task: Task) -> None:
+        self.gold = _gold(task.answer, "an integer as its answer")
+
+    def official(self, response: str) -> bool:
+        return upstream.integer(response) == self.gold
+
+    def find(self, text: str, *, stated: bool) -> Iterator[Found[Fraction | str]]:
+        return numbers_in(text, stated=stated)
+
+    def accepts(self, value: Fraction | str) -> bool:
+        return has_value(value, Fraction(self.gold))
+
+
+class ChessInteger(Integer):
+    def official(self, response: str) -> bool:
+        return upstream.integer(response, fall_back=True) == self.gold
+
+
+class PuzzleInteger(Integer):
+    def __init__(self, task: Task) -> None:
+        solution = task.problem.get("solution")
+        self.gold = _gold(task.answer if solution is None else solution, "an integer as problem.solution")
+
+
+class Residue(PuzzleInteger):
+    """The question asks for the reduced value; upstream also passes any other of its class."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        instance = task.problem.get("instance")
+        modulus = instance.get("mod") if isinstance(instance, dict) else None
+        self.modulus = expect(int, modulus or task.problem.get("mod") or 10**9 + 7, "an integer as instance.mod")
+        if self.modulus < 1:
+            raise BadGoldError("a positive instance.mod")
+        self.gold %= self.modulus
+
+    def official(self, response: str) -> bool:
+        value = upstream.integer(response)
+        return value is not None and value % self.modulus == self.gold
+
+
+def _gold(answer: object, should_be: str) -> int:
+    value = number(str(answer).strip())
+    if value is None or value.denominator != 1:
+        raise BadGoldError(should_be)
+    return int(value)

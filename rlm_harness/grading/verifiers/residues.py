@@ -1,0 +1,53 @@
+"""Answers that are a list of amino-acid residues."""
+
+import re
+from collections.abc import Iterator
+
+from rlm_harness.grading import upstream
+from rlm_harness.grading.reading.lists import flat_lists, in_order
+from rlm_harness.grading.reading.nodes import Node
+from rlm_harness.grading.verifier import Found, Verifier, expect
+from rlm_harness.records import Task
+
+_TABLE = """\
+ALA A alanine, ARG R arginine, ASN N asparagine, ASP D aspartate asparticacid, CYS C cysteine, GLN Q glutamine,
+GLU E glutamate glutamicacid, GLY G glycine, HIS H histidine, ILE I isoleucine, LEU L leucine, LYS K lysine,
+MET M methionine, PHE F phenylalanine, PRO P proline, SER S serine, THR T threonine, TRP W tryptophan,
+TYR Y tyrosine, VAL V valine"""
+_CODES = {name.upper(): row.split()[0] for row in _TABLE.split(",") for name in row.split()}
+_CODE = rf"\b(?:{'|'.join(sorted(set(_CODES.values())))})(?:[ -]?\d{{1,4}})?\b"
+_RUN = re.compile(rf"(?<![\[(,\"'])(?<![\[(,] ){_CODE}(?:(?:,? and |, ?|; ?| ?- ?| ?→ ?| ?-> ?| ){_CODE})++", re.I)
+_POSITION = re.compile(r"\((?![^()]*\bor\b)[^()]*\)|(?<=\w{3}) [A-Z](?= ?\d)|^[A-Z]:|\d+|[\W_]")
+
+
+def _code(item: str) -> str:
+    """The three-letter code of `Ser`, `serine`, `S` or `SER 12`."""
+    name = _POSITION.sub("", item[:200]).upper()
+    return _CODES.get(name, name)
+
+
+def _fits(node: Node) -> bool:
+    items = node.items or ()
+    return 2 * sum(item.items is None and _code(item.text) in _CODES for item in items) > len(items)
+
+
+class Residues(Verifier[Node]):
+    shape = "a list of amino-acid residue names in square brackets"
+    itemised = True
+
+    def __init__(self, task: Task) -> None:
+        gold = upstream.literal(task.answer) if isinstance(task.answer, str) else task.answer
+        self.gold = [name.strip() for name in expect(list[str], gold, "a list of residue names as its answer")]
+
+    def official(self, response: str) -> bool:
+        return [item.strip() if isinstance(item, str) else item for item in upstream.loose_list(response)] == self.gold
+
+    def find(self, text: str, *, stated: bool) -> Iterator[Found[Node]]:
+        runs = (
+            Found(*run.span(), Node(run[0], tuple(map(Node, re.findall(_CODE, run[0], re.I)))))
+            for run in _RUN.finditer(text)
+        )
+        return in_order(flat_lists(text, _fits, stated=stated), runs)
+
+    def accepts(self, value: Node) -> bool:
+        return [_code(item.text) for item in value.items or ()] == [_code(name) for name in self.gold]
