@@ -4,9 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from rlm_policies import Policy, load_policy
-from rlm_sandbox import Cell, Config, Repl, Unconfined
-
 from rlm_harness.audit.logs.cells import is_unseen
 from rlm_harness.audit.logs.entries import as_text
 from rlm_harness.audit.rerun_cells import ANSWER_IF_READY, FOREIGN_NAMES, IMPORT_HELPER, adapt
@@ -14,6 +11,8 @@ from rlm_harness.audit.rerun_replies import Replies
 from rlm_harness.errors import InputError
 from rlm_harness.records import Episode, Evidence, Step
 from rlm_harness.repl_rules import cell_text, model_tools, response_text, sandbox_config
+from rlm_policies import Policy, load_policy
+from rlm_sandbox import Cell, Config, Repl, SandboxError, Unconfined
 
 __all__ = ["rerun"]
 
@@ -47,9 +46,13 @@ def rerun(
             f"a replay runs the log's code, and this machine cannot confine it ({error}); "
             "see `rlm-harness doctor`, or pass --allow-unconfined if you trust the code"
         ) from error
+    except SandboxError as error:
+        raise InputError(f"the sandbox failed on {episode.id} ({error}); see `rlm-harness doctor`") from error
+    limits = policy.limits.model_copy(update={"max_depth": max(1, policy.limits.max_depth - 1)})
+    below = policy.model_copy(update={"limits": limits})
     for index, step in enumerate(steps):
         if step is not episode.steps[index]:
-            children = [rerun(child, policy, spoil=spoil, allow_unconfined=allow_unconfined) for child in step.children]
+            children = [rerun(child, below, spoil=spoil, allow_unconfined=allow_unconfined) for child in step.children]
             steps[index] = step.model_copy(update={"children": tuple(children)})
     # A response that the model gave in words does not depend on the cells.
     response = episode.response if session.response is None and not episode.submitted else session.response

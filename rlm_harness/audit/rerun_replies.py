@@ -6,17 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from rlm_sandbox import StopCell, ToolError
-
 from rlm_harness.records import Call, Episode, Step
 from rlm_harness.repl_rules import prompt_text, subcall_error
+from rlm_sandbox import StopCell, ToolError
 
 # Code that retries on a bad reply asks more often than the record did; code that retries for ever must end.
 _SPARE_CALLS = 200
 _SPARE_CALLS_PER_REPLY = 5
 
 
-@dataclass
+@dataclass(eq=False)
 class _Recorded:
     reply: Call | Episode
     used: bool = False
@@ -53,9 +52,13 @@ class Replies:
             self._calls_left -= len(prompts)
             exact = [self._take(self._by_prompt[prompt]) for prompt in prompts]
             found = [recorded or self._next_unused(kinds) for recorded in exact]
+            pairs = list(zip(prompts, found, strict=True))
             if None in found and (self._calls_left < 0 or self._step.status == "stopped"):
+                for prompt, recorded in pairs:  # a budget can run out in the middle of a batch
+                    if recorded:
+                        self._reply(prompt, recorded)
                 raise StopCell(self._stop_message(), "subcalls")
-            return [self._reply(prompt, recorded) for prompt, recorded in zip(prompts, found, strict=True)]
+            return [self._reply(prompt, recorded) for prompt, recorded in pairs]
 
     def _take(self, queue: deque[_Recorded]) -> _Recorded | None:
         if not queue:
@@ -83,6 +86,8 @@ class Replies:
         text = self._spoil(reply.response or "") if self._spoil else reply.response or ""
         if isinstance(reply, Episode) and recorded:
             self.children.append(reply.model_copy(update={"prompt": prompt}))
+            if reply.response is None:
+                return ToolError(f"The child episode gave no answer ({reply.outcome}).")
         else:
             self.subcalls.append(Call(role="sub", prompt=prompt, response=text))
         return text

@@ -19,6 +19,8 @@ class Damaged:
     reason: str
 
     def __str__(self) -> str:
+        if not self.file:  # the reason names it
+            return self.reason
         return f"{self.file}{f', line {self.line}' if self.line else ''}: {self.reason}"
 
 

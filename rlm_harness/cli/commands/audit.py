@@ -1,0 +1,140 @@
+"""`rlm-harness audit`."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, echo
+
+from rlm_harness.cli import model_options as shared
+from rlm_harness.errors import InputError
+from rlm_harness.escaping import for_terminal
+
+if TYPE_CHECKING:
+    from rlm_harness.audit.judge import Judge
+    from rlm_harness.audit.labels import Tally
+    from rlm_harness.runs.auditing import Audited, Damaged
+
+
+def command(
+    paths: Annotated[
+        list[Path],
+        Argument(metavar="RUN|FILE...", help="Runs, or logs of DSPy, rlm, Inspect AI or verifiers, or .py or .ipynb."),
+    ],
+    as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each episode.")] = False,
+    replay: Annotated[bool, Option("--replay", help="Also run the code again, in the sandbox.")] = False,
+    policy: Annotated[
+        str | None, Option("--policy", metavar="NAME|FILE", help="Audit under this policy's rules.")
+    ] = None,
+    labels: Annotated[bool, Option("--labels", help="Compare the verdicts with the files' `label` keys.")] = False,
+    labels_file: Annotated[
+        Path | None, Option("--labels-file", metavar="FILE", help="Compare them with this table of id and label.")
+    ] = None,
+    judge_model: Annotated[
+        str | None, Option("--judge-model", metavar="M", help="Ask this model to settle each `review`.")
+    ] = None,
+    allow_unconfined: Annotated[
+        bool, Option("--allow-unconfined", help="Replay even where the kernel cannot confine the code.")
+    ] = False,
+    base_url: shared.BaseUrl = None,
+    api_key_env: shared.ApiKeyEnv = None,
+    retries: shared.Retries = None,
+    retry_delay: shared.RetryDelay = None,
+    stall_timeout: shared.StallTimeout = None,
+    call_timeout: shared.CallTimeout = None,
+    prices: shared.Prices = None,
+    reasoning_effort: shared.ReasoningEffort = None,
+    temperature: shared.Temperature = None,
+    max_tokens: shared.MaxTokens = None,
+    params: shared.Params = None,
+) -> None:
+    """Say whether a model or its code did the reasoning. Exits with 1 if an episode is not eligible."""
+    from rlm_harness.audit.labels import Tally, read_labels
+    from rlm_harness.policies import resolve_policy
+    from rlm_harness.runs.auditing import audit_paths
+
+    tally = Tally(read_labels(labels_file) if labels_file else None) if labels or labels_file else None
+    judge = None
+    if judge_model is not None:
+        from rlm_harness.audit.judge import Judge
+        from rlm_harness.models import Gateway
+
+        connection = shared.connection_from(
+            base_url=base_url,
+            api_key_env=api_key_env,
+            retries=retries,
+            retry_delay=retry_delay,
+            stall_timeout=stall_timeout,
+            call_timeout=call_timeout,
+            prices=prices,
+        )
+        sampling = shared.sampling_from(
+            reasoning_effort=reasoning_effort, temperature=temperature, max_tokens=max_tokens, params=params
+        )
+        judge = Judge(judge_model, Gateway(connection, sampling))
+    rules = None if policy is None else resolve_policy(policy)
+    audits = audit_paths(
+        paths, policy=rules, replay=replay, allow_unconfined=allow_unconfined, judge=judge, notify=_tell
+    )
+    try:
+        status = _print(audits, tally, as_json, with_path=len(paths) > 1)
+    finally:
+        if judge:
+            _tell_spend(judge)
+    if judge and (stop := judge.gateway.stopped) and stop.bad_input:
+        raise InputError(stop.reason)
+    raise Exit(status)
+
+
+def _print(audits: "Iterable[Audited | Damaged]", tally: "Tally | None", as_json: bool, with_path: bool) -> int:
+    from rlm_harness.report.audit_view import new_console, show_audit
+    from rlm_harness.report.audit_view_totals import Totals
+    from rlm_harness.runs.auditing import Damaged
+
+    console, totals, damaged = new_console(), Totals(), 0
+    for audited in audits:
+        if isinstance(audited, Damaged):
+            damaged += 1
+            _tell(f"error: {audited}")
+            continue
+        totals.add(audited)
+        label = {"label": tally.add(audited.episode.id, audited.label, audited.audit)} if tally else {}
+        if as_json:
+            echo(json.dumps(audited.as_json() | label))
+        else:
+            show_audit(console, audited, with_path=with_path)
+    if totals.automatic and not as_json:
+        totals.show(console, damaged)
+    if totals.automatic and tally:
+        _print_labels(tally, as_json)
+    return 2 if damaged else int(totals.settled["eligible"] < totals.settled.total())
+
+
+def _print_labels(tally: "Tally", as_json: bool) -> None:
+    from rlm_harness.report.audit_view import new_console
+    from rlm_harness.report.audit_view_totals import show_confusion
+
+    automatic, judged = tally.confusion(), tally.confusion_with_judge()
+    if unused := tally.unused_ids():
+        _tell(f"{len(unused)} label(s) name no episode that was audited, such as {unused[0]!r}")
+    if as_json:
+        echo(json.dumps({"labels": automatic.model_dump(), "labels_with_judge": judged and judged.model_dump()}))
+        return
+    show_confusion(new_console(), automatic, "Automatic verdicts against the labels")
+    if judged:
+        show_confusion(new_console(), judged, "With the judge's rulings")
+
+
+def _tell_spend(judge: "Judge") -> None:
+    from rlm_harness.records import Spend
+
+    spend = Spend.of(judge.calls)
+    tokens = "" if spend.calls_without_tokens else f", {spend.tokens:,} tokens"
+    cost = "cost unknown" if spend.calls_without_cost else f"${spend.cost:.4f}"
+    for line in (*judge.gateway.warnings, f"judge: {spend.calls} new call(s){tokens}, {cost}"):
+        _tell(line)
+
+
+def _tell(message: str) -> None:
+    echo(for_terminal(" ".join(message.splitlines())), err=True)

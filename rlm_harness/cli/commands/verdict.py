@@ -1,0 +1,25 @@
+"""`rlm-harness verdict`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+
+def command(
+    run: Annotated[Path, Argument(metavar="RUN", help="The run's folder.")],
+    episode: Annotated[str, Argument(metavar="EPISODE", help="The episode's id, as `audit` prints it.")],
+    verdict: Annotated[
+        Literal["eligible", "ineligible"], Argument(metavar="eligible|ineligible", case_sensitive=False)
+    ],
+    reason: Annotated[str, Option("--reason", metavar="TEXT", help="What you saw.")],
+    by: Annotated[str, Option("--by", metavar="NAME", help="Who decided.")] = "",
+) -> None:
+    """Record your own verdict on an episode, beside the automatic one."""
+    from rlm_harness.report.audit_view import inert, new_console, ruling_lines
+    from rlm_harness.runs.auditing import record_verdict
+
+    audit = record_verdict(run, episode, verdict, reason, by)
+    console = new_console()
+    for line in (inert(episode, "bold"), inert(f"  automatic: {audit.verdict}"), *ruling_lines(audit)):
+        console.print(line)

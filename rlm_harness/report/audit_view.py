@@ -1,0 +1,89 @@
+"""An episode's audit in the terminal."""
+
+import re
+
+from rich.console import Console
+from rich.text import Text
+
+from rlm_harness.escaping import for_terminal
+from rlm_harness.records import Audit, Episode, Finding
+from rlm_harness.runs.auditing import Audited
+
+STYLES = {"eligible": "green", "ineligible": "red", "review": "yellow", "note": "dim"}
+
+_MOST_LINES = 8
+_MOST_FINDINGS = 10
+_LINE_CHARS = 200
+_ORDER = ("ineligible", "review", "note")
+
+
+def new_console() -> Console:
+    # Soft wrapping leaves lines whole, for `grep` and for copying.
+    return Console(soft_wrap=True, highlight=False, markup=False, emoji=False)
+
+
+def inert(text: str, style: str = "") -> Text:
+    """On one line, so that a log's text cannot pass for a line of ours."""
+    return Text(for_terminal(text).replace("\n", "\\n"), style=style)
+
+
+def show_audit(console: Console, audited: Audited, *, with_path: bool = False) -> None:
+    """Print an episode's verdict, explanation and offending lines. One with nothing to say is left to the totals."""
+    episode, audit = audited.episode, audited.audit
+    if audit.verdict == "eligible" and not (audit.findings or audit.person):
+        return
+    where = ", ".join(filter(None, [episode.domain, audited.path if with_path else ""]))
+    heading = Text.assemble(inert(episode.id, "bold"), "  ", (audit.verdict, f"bold {STYLES[audit.verdict]}"))
+    lines = [heading + inert(f"  ({where})" if where else "", "dim")]
+    lines += [inert(f"  {line}") for line in audit.explanation.split("\n") if line]
+    findings = sorted(audit.findings, key=lambda found: _ORDER.index(found.effect))
+    for found in findings[:_MOST_FINDINGS]:
+        lines += [_finding(found), *_offending_lines(episode, found)]
+    if more := len(findings[_MOST_FINDINGS:]):
+        lines.append(Text(f"  and {more} more; --json lists them all", style="dim"))
+    console.print(Text("\n").join([*lines, *ruling_lines(audit)]), end="\n\n")
+
+
+def ruling_lines(audit: Audit) -> list[Text]:
+    lines = [
+        Text.assemble(
+            inert(f"  {who}{f' ({ruling.by})' if ruling.by else ''}: "),
+            (ruling.verdict, STYLES[ruling.verdict]),
+            inert(f". {ruling.reason}"),
+        )
+        for who, ruling in (("judge", audit.judge), ("person", audit.person))
+        if ruling
+    ]
+    return [*lines, Text.assemble("  counts as ", (audit.settled, f"bold {STYLES[audit.settled]}"))] if lines else []
+
+
+def place(child: str | None, step: int | None, line: int | None = None) -> str:
+    return ", ".join(f"{name} {value}" for name, value in (("child", child), ("step", step), ("line", line)) if value)
+
+
+def _finding(found: Finding) -> Text:
+    where = place(found.child, found.step, found.line)
+    return Text.assemble(
+        inert(f"  {found.rule}", STYLES[found.effect]),
+        inert(f" ({found.effect}){f' at {where}' if where else ''}: {found.message}"),
+    )
+
+
+def _offending_lines(episode: Episode, found: Finding) -> list[Text]:
+    owner = next((each for each in episode.tree() if each.id == found.child), None) if found.child else episode
+    if owner is None or not found.step or found.step > len(owner.steps):
+        return []
+    # Not `splitlines`, which also breaks where Python's own line numbers do not.
+    code = re.split(r"\r\n|\r|\n", owner.steps[found.step - 1].code.rstrip())
+    if found.line is None and found.rule != "unanalysable":
+        return []
+    first = found.line or 1
+    last = (found.end_line or found.line) or len(code)
+    numbered = list(enumerate(code, 1))[first - 1 : last]
+    lines = [
+        Text(f"  {number:>5} | ", style="dim") + inert(text[:_LINE_CHARS] + ("…" if text[_LINE_CHARS:] else ""))
+        for number, text in numbered[:_MOST_LINES]
+    ]
+    if numbered[_MOST_LINES:]:
+        lines.append(Text(f"  {'':>5} | … to line {numbered[-1][0]}", style="dim"))
+    return lines

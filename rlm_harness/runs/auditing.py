@@ -1,0 +1,190 @@
+"""Audits stored runs and other harnesses' logs, and keeps rulings beside the verdicts."""
+
+import difflib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from rlm_harness.audit import audit_episode
+from rlm_harness.audit.logs import Damaged, read_entries
+from rlm_harness.errors import InputError
+from rlm_harness.records import Audit, Episode, Result, Ruling
+from rlm_harness.runs.store import Run
+from rlm_policies import Policy
+
+if TYPE_CHECKING:
+    from rlm_harness.audit.judge import Judge
+
+__all__ = ["Audited", "Damaged", "audit_paths", "record_verdict"]
+
+_FINDING_KEYS = {"rule", "step", "line", "message", "effect", "end_line", "child"}
+
+
+@dataclass(frozen=True)
+class Audited:
+    episode: Episode
+    audit: Audit
+    path: str
+    """The run or the file, as it was named."""
+    label: str | None = None
+    """As the file gives it. It played no part in the audit."""
+
+    def as_json(self) -> dict[str, Any]:
+        audit = self.audit
+        return {
+            "id": self.episode.id,
+            "verdict": audit.verdict,
+            "findings": [found.model_dump(include=_FINDING_KEYS) for found in audit.findings],
+            **audit.model_dump(include={"explanation", "auditor_version", "replayed", "judge", "person"}),
+            "settled": audit.settled,
+            "domain": self.episode.domain,
+            "path": self.path,
+        }
+
+
+@dataclass(frozen=True)
+class _Options:
+    policy: Policy | None
+    replay: bool
+    allow_unconfined: bool
+    judge: "Judge | None"
+    notify: Callable[[str], None]
+
+    def audit(self, episode: Episode, policy: Policy | None) -> Audit:
+        unconfined = {"allow_unconfined": True} if self.allow_unconfined else {}
+        return audit_episode(episode, policy, replay=self.replay, **unconfined)
+
+
+def audit_paths(
+    paths: Iterable[str | Path],
+    *,
+    policy: Policy | None = None,
+    replay: bool = False,
+    allow_unconfined: bool = False,
+    judge: "Judge | None" = None,
+    notify: Callable[[str], None] = lambda _: None,
+) -> Iterator[Audited | Damaged]:
+    """Audit each episode of each run or log. What cannot be read is yielded as `Damaged`, and the rest goes on.
+
+    A run's new audits are stored in it, unless it is read-only or in use, or `policy` replaces its arms' rules.
+    `notify` is told of that, and of each episode on which the judge gave no ruling.
+    """
+    options = _Options(policy, replay, allow_unconfined, judge, notify)
+    for path in map(str, paths):
+        yield from _audit_run(path, options) if Path(path).is_dir() else _audit_file(path, options)
+
+
+def record_verdict(
+    path: str | Path, episode_id: str, verdict: Literal["eligible", "ineligible"], reason: str, by: str = ""
+) -> Audit:
+    """Store a person's verdict beside the automatic one, and return the two together. The latest one stands."""
+    if not reason.strip():
+        raise InputError("a verdict needs a reason; say what you saw with --reason")
+    run = Run.open(path)
+    audits = {result.id: result.audit for result in run.results()}
+    if episode_id not in audits:
+        close = difflib.get_close_matches(episode_id, audits, n=1)
+        hint = f" (did you mean {close[0]!r}?)" if close else ""
+        raise InputError(f"{path} has no finished episode {episode_id!r}{hint}; `audit --json` lists the ids")
+    ruling = Ruling(verdict=verdict, reason=reason.strip(), by=by.strip())
+    run.add_ruling(episode_id, "person", ruling)
+    return audits[episode_id].model_copy(update={"person": ruling})
+
+
+def arm_policy(run: Run, name: str) -> Policy:
+    for arm in run.manifest.arms:
+        if arm.name == name:
+            return arm.policy
+    raise InputError(f"the manifest of {run.path} has no arm {name!r}; restore it from a copy")
+
+
+def _audit_file(path: str, options: _Options) -> Iterator[Audited | Damaged]:
+    settle = _settler(options, None)
+    entries = read_entries(path)
+    while True:
+        try:
+            found = next(entries, None)
+        except InputError as error:
+            found = Damaged("", None, str(error))
+        if found is None:
+            return
+        if isinstance(found, Damaged):
+            yield found
+        else:
+            yield settle(Audited(found.episode, options.audit(found.episode, options.policy), path, found.label))
+
+
+def _audit_run(path: str, options: _Options) -> Iterator[Audited | Damaged]:
+    run = Run.open(path)
+    with ExitStack() as stack:
+        store = _hold(run, stack, options)
+        results = run.results()
+        if not results:
+            raise InputError(f"{path} has no finished episode to audit; let the run go on first")
+        # Without overrides and rulings applied, so that saving a row does not write them over the automatic ones.
+        rows = {row.id: row for row in run.read("results", Result)}
+        settle, kept = _settler(options, run if store else None), 0
+        for result in results:
+            try:
+                episode, policy = run.episode(result.id), arm_policy(run, result.arm)
+            except InputError as error:
+                yield Damaged("", None, str(error))
+                continue
+            if options.policy:
+                policy = policy.model_copy(update={"audit": options.policy.audit})
+            row, audit = rows[result.id], options.audit(episode, policy)
+            if not options.policy and _is_weaker(audit, row.audit):
+                audit, kept = row.audit, kept + 1
+            elif store and audit != row.audit:
+                run.save_result(row.model_copy(update={"audit": audit}))
+            rulings = {"judge": result.audit.judge, "person": result.audit.person}
+            yield settle(Audited(episode, audit.model_copy(update=rulings), path))
+    if kept:
+        options.notify(f"{kept} episode(s) of {path} show their stored audit, which had a replay; --replay redoes it")
+
+
+def _hold(run: Run, stack: ExitStack, options: _Options) -> bool:
+    """Lock the run if its audits are to be stored."""
+    if options.policy:
+        options.notify(f"nothing is stored in {run.path}, because --policy replaces its arms' own rules")
+        return False
+    try:
+        stack.enter_context(run.lock())
+        (run.path / "results.jsonl").open("a").close()
+    except (InputError, OSError):
+        options.notify(f"nothing is stored in {run.path}, because it is read-only or another process is writing it")
+        return False
+    return True
+
+
+def _is_weaker(new: Audit, stored: Audit) -> bool:
+    """A replay saw more than a reading does, but no stored word outweighs a hard finding made now."""
+    return stored.replayed and not new.replayed and (new.verdict != "ineligible" or stored.verdict == "ineligible")
+
+
+def _settler(options: _Options, run: Run | None) -> Callable[[Audited], Audited]:
+    """A function that adds the judge's ruling where one is due, and stores it in `run`."""
+    judge = options.judge
+    if judge is None:
+        return lambda audited: audited
+    from rlm_harness.audit.judge import NoRuling
+    from rlm_harness.runs.judge_calls import ledger_for
+
+    ledger = ledger_for(judge, run)
+
+    def settle(audited: Audited) -> Audited:
+        audit = audited.audit
+        if audit.person or (audit.judge and audit.judge.by == judge.model):
+            return audited
+        try:
+            ruling = judge.rule_on(audited.episode, audit, ledger)
+        except NoRuling as why:
+            options.notify(f"no ruling on {audited.episode.id}: {why}")
+            return audited
+        if ruling and run:
+            run.add_ruling(audited.episode.id, "judge", ruling)
+        return replace(audited, audit=audit.model_copy(update={"judge": ruling or audit.judge}))
+
+    return settle

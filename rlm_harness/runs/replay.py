@@ -1,0 +1,152 @@
+"""Checks a stored run by running its cells again."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import reduce
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from rlm_harness.audit.rerun import rerun
+from rlm_harness.audit.rerun_replies import final_attempts
+from rlm_harness.errors import InputError
+from rlm_harness.records import Episode, Record, Step, Text
+from rlm_harness.runs.auditing import arm_policy
+from rlm_harness.runs.store import Run
+from rlm_policies import Policy
+
+__all__ = ["Difference", "Replayed", "replay_episode", "replay_run"]
+
+Aspect = Literal["output", "status", "subcalls", "response"]
+
+_ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,16}\b")
+_SCRATCH = re.compile(r"(?:/[\w.-]+)*/rlm[-_]sandbox[\w.-]*")
+_READS_CLOCK = re.compile(r"\b(?:import|from)\b.*\b(?:time|timeit|datetime|logging)\b")
+_TIME = re.compile(
+    r"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) \w{3} +\d+ [\d:]{8} \d{4}|\d{4}-\d\d-\d\d|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?"
+    r"|(?<![\d.])(?:\d+(?:\.\d+)?e-\d+|\d+\.\d+|\d+(?= ?(?:[mµn]?s|secs?|seconds?|mins?|minutes?)\b))"
+)
+_UNSEEDED = re.compile(r"\b(?:secrets|urandom|SystemRandom|uuid|as_completed|(?:seed|default_rng|Random)\(\s*\))")
+_MOST_REPLAYS = 8
+_DIFF_LINES = 12
+_DIFF_WIDTH = 160
+
+
+class Difference(Record):
+    kind: Literal["different", "unstable"]
+    """`unstable`: replays disagree with each other here, so the record can be neither confirmed nor refuted."""
+    aspect: Aspect
+    step: int | None
+    child: Text | None = None
+    diff: Text
+
+
+class Replayed(Record):
+    id: Text
+    cells: int = 0
+    """The cells that ran again."""
+    skipped: int = 0
+    """The cells that were killed in the run. They left nothing behind, and are not waited for."""
+    differences: tuple[Difference, ...] = ()
+    error: Text | None = None
+    """Why the episode could not be read."""
+
+    @property
+    def matches(self) -> bool:
+        return self.error is None and all(found.kind == "unstable" for found in self.differences)
+
+
+class _Place(NamedTuple):
+    child: str | None
+    step: int | None
+    aspect: Aspect
+
+
+def replay_run(path: str | Path, *, allow_unconfined: bool = False) -> Iterator[Replayed]:
+    """Replay each episode that ended. The run is only read."""
+    run = Run.open(path)
+    results = run.results()
+    if not results:
+        raise InputError(f"{path} has no finished episode to replay; let the run go on first")
+    for result in results:
+        try:
+            episode = run.episode(result.id)
+        except InputError as error:
+            yield Replayed(id=result.id, error=str(error))
+        else:
+            yield replay_episode(episode, arm_policy(run, result.arm), allow_unconfined=allow_unconfined)
+
+
+def replay_episode(episode: Episode, policy: Policy, *, allow_unconfined: bool = False) -> Replayed:
+    steps = [step for each in episode.tree() for step in each.steps if step.ran]
+    code = "\n".join(step.code for step in steps)
+    timed = bool(_READS_CLOCK.search(code))
+    recorded = dict(_texts(episode, None, timed))
+    replays: list[dict[_Place, str]] = []
+    while len(replays) < _MOST_REPLAYS:
+        again = _from_its_call(rerun(episode, policy, allow_unconfined=allow_unconfined))
+        replays.append(dict(_texts(again, None, timed)))
+        differences = list(_differences(recorded, replays))
+        # Two replays can agree by chance where the code draws from outside the seed.
+        settled = len(replays) == 2 and replays[0] == replays[1] and not _UNSEEDED.search(code)
+        if settled or all(found.kind == "unstable" for found in differences):
+            break
+    killed = sum(step.status == "killed" for step in steps)
+    return Replayed(id=episode.id, cells=len(steps) - killed, skipped=killed, differences=tuple(differences))
+
+
+def _from_its_call(episode: Episode) -> Episode:
+    """An episode with no REPL has nothing to run, but its response must be what the model said."""
+    answered = [call for call in episode.calls if call.role == "baseline" and not call.failure]
+    if answered and episode.response is not None:
+        return episode.model_copy(update={"response": answered[-1].response})
+    return episode
+
+
+def _texts(episode: Episode, child: str | None, timed: bool) -> Iterator[tuple[_Place, str]]:
+    for number, step in enumerate(episode.steps, 1):
+        output = _steady(step.output)
+        yield _Place(child, number, "status"), step.status
+        yield _Place(child, number, "output"), _TIME.sub("<time>", output) if timed else output
+        yield _Place(child, number, "subcalls"), _steady(_prompts(step))
+        for below in step.children:
+            yield from _texts(below, below.id, timed)
+    yield _Place(child, None, "response"), "(no response)" if episode.response is None else episode.response.strip()
+
+
+def _prompts(step: Step) -> str:
+    """Sorted, because the threads of a cell ask in any order."""
+    prompts = [call.prompt for call in final_attempts(step)] + [child.prompt for child in step.children]
+    return "\n".join(sorted(prompts))
+
+
+def _steady(text: str) -> str:
+    return _SCRATCH.sub("<scratch>", _ADDRESS.sub("<address>", text)) if "0x" in text or "sandbox" in text else text
+
+
+def _differences(recorded: dict[_Place, str], replays: list[dict[_Place, str]]) -> Iterator[Difference]:
+    for place, text in recorded.items():
+        # A child that was not started again shows once, in its parent's sub-calls.
+        again = [replay[place] for replay in replays if place in replay]
+        if again and again[0] != text:
+            kind: Literal["different", "unstable"] = "unstable" if _is_unstable(text, again) else "different"
+            yield Difference(kind=kind, **place._asdict(), diff=_diff(text, again[0]))
+
+
+def _is_unstable(recorded: str, again: list[str]) -> bool:
+    """A line that changes every time excuses no other line: those on which all replays agree must be in the record."""
+    agreed = reduce(Counter.__and__, (Counter(text.split("\n")) for text in again))
+    return len(set(again)) > 1 and agreed <= Counter(recorded.split("\n"))
+
+
+def _diff(recorded: str, again: str) -> str:
+    """From the first character that differs, since a prompt or a line of output can be very long."""
+    same = next((n for n, pair in enumerate(zip(recorded, again, strict=False)) if pair[0] != pair[1]), None)
+    same = min(len(recorded), len(again)) if same is None else same
+    line_start = recorded.rfind("\n", 0, same) + 1
+    start = max(line_start, same - _DIFF_WIDTH // 4)
+    sides = [(("…" if start > line_start else "") + text[start:]).split("\n")[:200] for text in (recorded, again)]
+    lines = [line for line in list(difflib.unified_diff(*sides, n=0, lineterm=""))[2:] if not line.startswith("@@")]
+    shown = [f"{line[0]} {line[1:_DIFF_WIDTH]}{'…' if line[_DIFF_WIDTH:] else ''}" for line in lines[:_DIFF_LINES]]
+    return "\n".join([*shown, "…"] if lines[_DIFF_LINES:] else shown)
