@@ -1,0 +1,230 @@
+"""One cell, from the host's side: start it, serve it, hold it to its limits, then keep or undo it."""
+
+import select
+import signal
+import socket
+import threading
+import time
+from types import NoneType
+from typing import Any
+
+from rlm_sandbox import wire
+from rlm_sandbox.evidence import Ledger
+from rlm_sandbox.kernel.supervisor import MAX_THREADS, Supervisor
+from rlm_sandbox.printed import Printed
+from rlm_sandbox.scratch import Scratch
+from rlm_sandbox.settings import Cell, Config, Status
+from rlm_sandbox.toolbox import Toolbox
+from rlm_sandbox.usage import Clock, unlinked_bytes
+from rlm_sandbox.worker import Process, Worker
+
+_TICK, _IDLE_TICK = 0.05, 0.25
+_LAST_WORDS_SECONDS, _LAST_WORDS_WALL_SECONDS = 0.25, 5.0
+_MAX_REFUSALS = 100
+_SMALL_COMMAND_BYTES = 4096
+_MAX_ERROR_CHARS = 20_000
+_REPORTED_STATUSES = ("ok", "error", "syntax_error", "refused", "memory")
+_NO_PROCESSES = f"The REPL starts no programs or processes, and at most {MAX_THREADS} threads."
+_UNDONE = "Its assignments were undone. Variables from earlier steps are still there."
+
+
+class Watch:
+    def __init__(
+        self, config: Config, worker: Worker, scratch: Scratch, ledger: Ledger, toolbox: Toolbox, fields: list[str]
+    ) -> None:
+        self._config, self._worker, self._scratch, self._ledger = config, worker, scratch, ledger
+        self._toolbox, self._fields = toolbox, fields
+        self._process = worker.process
+        self._printed = Printed(worker.output, config.max_output_chars)
+        self._clock = Clock(self._process.pid, linux=worker.layers.linux)
+        self._poller = select.poll()
+        self._supervisor: Supervisor | None = None
+        self._next_tick = time.monotonic() + _TICK
+        self._submitted: dict[str, Any] | None = None
+        self._reported: tuple[Status, str | None] | None = None
+        self._line: int | None = None
+        self._verdict: tuple[str | None, str] | None = None
+        """Why the cell is to be killed: a limit, and words for the model."""
+        self._silent = False
+        """The process will say no more that is worth hearing."""
+        self.snapshot: Process | None = None
+
+    def run(self, command: bytes) -> Cell:
+        started = time.monotonic()
+        self._begin(command)
+        while not (self._reported or self._verdict):
+            self._serve()
+        self._serve_leftover_threads()
+        if not self._verdict:
+            # Between cells nobody watches, so nothing may run.
+            self._process.signal(signal.SIGSTOP)
+            self._printed.drain()
+            self._check_output()
+            self._check_disk()
+        if self._verdict:
+            self._kill()
+        return self._cell(time.monotonic() - started)
+
+    def _begin(self, command: bytes) -> None:
+        worker = self._worker
+        self._poller.register(self._process.channel, select.POLLIN)
+        self._poller.register(worker.output, select.POLLIN)
+        if worker.listener is not None:
+            self._supervisor = Supervisor(worker.listener, self._process.pid, may_snapshot=worker.has_state)
+            self._poller.register(worker.listener, select.POLLIN)
+        spare = None
+        if worker.has_state:
+            # The snapshot gets a socket of its own, since a killed process may leave half a frame in this one.
+            ours, spare = socket.socketpair()
+            self.snapshot = Process(ours, self._process.mark)
+            self._process.signal(signal.SIGCONT)
+        if len(command) > _SMALL_COMMAND_BYTES and worker.has_state:
+            # An earlier cell may have left the process unwilling to read.
+            threading.Thread(target=self._send, args=(command, spare), daemon=True).start()
+        else:
+            self._send(command, spare)
+
+    def _send(self, command: bytes, spare: socket.socket | None) -> None:
+        if spare is None:
+            self._process.send(command)
+        else:
+            with spare:
+                self._process.send(command, spare.fileno())
+
+    def _serve(self) -> None:
+        """Wait for one thing to happen, and deal with it."""
+        before, waiting_on_tool = time.monotonic(), self._toolbox.in_flight > 0
+        patience = max(0.0, self._next_tick - before)
+        events = self._poller.poll(patience * 1000)
+        now = time.monotonic()
+        if not waiting_on_tool:
+            self._clock.waited(min(now - before, patience + 0.001))
+        for fd, event in events:
+            if fd == self._process.channel.fileno():
+                self._receive()
+            elif not event & select.POLLIN:
+                self._poller.unregister(fd)
+            elif fd == self._worker.output:
+                if not self._printed.read() and event & select.POLLHUP:
+                    self._poller.unregister(fd)
+                self._check_output()
+            elif self._supervisor:
+                self._supervisor.answer()
+                if self._supervisor.refusals > _MAX_REFUSALS:
+                    self._condemn("processes", f"The cell kept trying to start processes or threads. {_NO_PROCESSES}")
+        if now >= self._next_tick:
+            self._tick(now)
+
+    def _tick(self, now: float) -> None:
+        active = self._clock.update()
+        self._next_tick = now + (_TICK if active or not self._toolbox.in_flight else _IDLE_TICK)
+        if self._clock.seconds > self._config.cell_timeout:
+            self._condemn("cell_timeout", f"TimeoutError: the cell ran for over {self._config.cell_timeout:g} seconds.")
+        if active:
+            self._check_disk()
+
+    def _serve_leftover_threads(self) -> None:
+        """A thread's sub-calls belong to the cell that started it."""
+        quiet_since = time.monotonic() if self._toolbox.busy else 0.0
+        while not self._verdict and (self._toolbox.busy or time.monotonic() - quiet_since < 2 * _TICK):
+            if self._toolbox.busy:
+                quiet_since = time.monotonic() + _IDLE_TICK
+            self._serve()
+
+    def _receive(self) -> None:
+        process = self._process
+        try:
+            data = process.channel.recv(1 << 16)
+        except OSError:
+            data = b""
+        if not data:
+            self._condemn(None, "The interpreter crashed or exited.", silent=True)
+        process.buffer += data
+        try:
+            while not self._silent and (body := wire.take_body(process.buffer, process.mark)) is not None:
+                self._handle(*wire.from_repl(body))
+        except wire.Garbled as what:
+            self._ledger.tampered(f"the cell sent {what} on the REPL's channel to the host")
+            self._condemn(None, "The cell wrote to the REPL's own channel.", silent=True)
+
+    def _handle(self, kind: str, fields: list[Any]) -> None:
+        if kind == "call":
+            self._toolbox.start(fields)
+        elif kind == "submit":
+            (values,) = wire.expect(fields, dict)
+            if sorted(values) != sorted(self._fields):
+                raise wire.Garbled("a submission with the wrong fields")
+            if not self._toolbox.ended:
+                self._submitted, self._toolbox.ended = values, True
+        elif kind == "snapshot":
+            self._adopt_snapshot(*wire.expect(fields, int))
+        elif kind == "done":
+            self._finish(*wire.expect(fields, str, (str, NoneType), (int, NoneType), list))
+        elif kind == "last":
+            self._line, totals = wire.expect(fields, (int, NoneType), list)
+            self._ledger.report(totals, interrupted=True)
+            self._condemn(None, "The interpreter was interrupted.", silent=True)
+        else:
+            self._ledger.note(kind, fields)
+
+    def _adopt_snapshot(self, pid: int) -> None:
+        if self.snapshot is None or self.snapshot.pid or pid == self._process.pid or not self._worker.owns(pid):
+            raise wire.Garbled("a false snapshot")
+        self.snapshot.pid = pid
+        self._clock.pids.append(pid)
+
+    def _finish(self, status: Any, error: str | None, line: int | None, totals: list[Any]) -> None:
+        if status not in _REPORTED_STATUSES or self._reported:
+            raise wire.Garbled("a false end of the cell")
+        self._ledger.report(totals)
+        self._line = line
+        if status == "memory":
+            message = f"MemoryError: the cell needed over {self._config.memory_mb:,} MB of memory."
+            self._condemn("memory", message, silent=True)
+        else:
+            self._reported = status, error and error[-_MAX_ERROR_CHARS:]
+
+    def _check_output(self) -> None:
+        if self._printed.endless:
+            self._condemn("output", f"The cell printed far over {self._config.max_output_chars:,} characters.")
+
+    def _check_disk(self) -> None:
+        if self._scratch.over_limit(unlinked_bytes(self._clock.pids) if self._worker.layers.linux else 0):
+            self._condemn("disk", f"The cell wrote too many files, or over {self._config.disk_mb:,} MB of them.")
+
+    def _condemn(self, limit: str | None, message: str, *, silent: bool = False) -> None:
+        self._verdict = self._verdict or (limit, message)
+        self._toolbox.ended = True
+        self._silent |= silent
+
+    def _kill(self) -> None:
+        if not (self._silent or self._reported):
+            self._process.signal(signal.SIGXCPU)
+            spent, deadline = self._clock.seconds, time.monotonic() + _LAST_WORDS_WALL_SECONDS
+            while not (self._silent or self._reported) and time.monotonic() < deadline:
+                if self._clock.seconds > spent + _LAST_WORDS_SECONDS:
+                    break
+                self._serve()
+        if self._worker.owns(self._process.pid):
+            self._process.signal(signal.SIGKILL)
+            self._process.wait_until_gone()
+        self._printed.drain()
+
+    def _cell(self, seconds: float) -> Cell:
+        status: Status
+        error: str | None
+        stop, line = self._toolbox.stop, self._line
+        limit = "output" if self._printed.cut else None
+        if self._verdict:
+            where = f"It was stopped at line {line}. " if line else ""
+            status, error = "killed", f"{self._verdict[1]} {where}{_UNDONE}"
+            limit = self._verdict[0] or (stop.limit if stop else limit)
+        elif stop and self._submitted is None:
+            status, error, limit = "stopped", stop.message, stop.limit
+        else:
+            assert self._reported
+            status, error = self._reported
+            line = None if status == "ok" else line
+            if status == "error" and self._supervisor and self._supervisor.refusals:
+                error, limit = f"{error}\n{_NO_PROCESSES}", "processes"
+        return Cell(status, self._printed.text(), error, line, self._submitted, limit, seconds, self._ledger.evidence())

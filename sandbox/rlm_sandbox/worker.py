@@ -1,0 +1,149 @@
+"""The host's handle on one REPL's processes."""
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import threading
+from dataclasses import asdict, dataclass
+
+from rlm_sandbox import libraries, wire
+from rlm_sandbox.errors import SandboxError
+from rlm_sandbox.launcher import fork_server
+from rlm_sandbox.settings import Config
+
+_START_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Layers:
+    """What to apply. `landlock` is a version, 0 for none."""
+
+    linux: bool
+    landlock: int
+    seccomp: bool
+
+
+class Process:
+    """A REPL's process, or its snapshot, with the socket that leads to it."""
+
+    def __init__(self, channel: socket.socket, mark: bytes) -> None:
+        channel.setblocking(True)
+        self.channel = channel
+        self.mark = mark
+        self.pid = 0
+        self.buffer = bytearray()
+        self._sending = threading.Lock()
+
+    def send(self, body: bytes, fd: int | None = None) -> None:
+        """Blocks until the process reads it or dies. Its death shows on the reading side."""
+        data = wire.frame(self.mark, body)
+        with self._sending, contextlib.suppress(OSError):
+            sent = 0 if fd is None else socket.send_fds(self.channel, [data], [fd])
+            if sent < len(data):
+                self.channel.sendall(data[sent:])
+
+    def signal(self, number: int) -> None:
+        if self.pid:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(self.pid, number)
+
+    def hang_up(self) -> None:
+        with contextlib.suppress(OSError):
+            self.channel.shutdown(socket.SHUT_RDWR)
+
+    def wait_until_gone(self) -> None:
+        poller = select.poll()
+        poller.register(self.channel, select.POLLHUP)
+        poller.poll(5000)
+
+    def close(self) -> None:
+        self.hang_up()
+        with self._sending:
+            self.channel.close()
+
+
+class Worker:
+    """One process group: the REPL and, while a cell runs, its snapshot."""
+
+    def __init__(self, config: Config, layers: Layers, folder: str) -> None:
+        self.layers = layers
+        self.listener: int | None = None
+        self.has_state = False
+        self._group = 0
+        self._fds: list[int] = []
+        ours, theirs = socket.socketpair()
+        self.process = Process(ours, os.urandom(wire.MARK_BYTES))
+        try:
+            with theirs:
+                self._fork(config, folder, theirs.fileno())
+            self._await_ready()
+        except BaseException:
+            self.close()
+            raise
+
+    def _fork(self, config: Config, folder: str, channel: int) -> None:
+        request = asdict(self.layers) | {
+            "mark": self.process.mark,
+            "scratch": folder,
+            "holes": libraries.unreadable(config.hidden),
+            "imports": config.imports,
+            "memory_mb": int(config.memory_mb),
+            "disk_mb": int(config.disk_mb),
+            "seed": config.seed,
+        }
+        with contextlib.ExitStack() as handed_over:
+            self.output, printing = os.pipe()
+            self._fds.append(self.output)
+            handed_over.callback(os.close, printing)
+            lifeline, held = os.pipe()
+            self._fds.append(held)
+            handed_over.callback(os.close, lifeline)
+            os.set_blocking(self.output, False)
+            self._server = fork_server()
+            # A server that has just died shows as a channel that closes.
+            with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+                self._server.fork(request, [channel, printing, lifeline])
+
+    def _await_ready(self) -> None:
+        process = self.process
+        process.channel.settimeout(_START_SECONDS)
+        while (body := wire.take_body(process.buffer, process.mark)) is None:
+            data, fds, flags, _ = socket.recv_fds(process.channel, 4096, 1)
+            self._fds += fds
+            if fds:
+                self.listener = fds[0]
+                os.set_inheritable(fds[0], False)
+            if not data:
+                raise SandboxError(f"the sandbox could not start: {self._server.last_words() or 'its process died'}")
+            # The listener rides on one byte of its own, ahead of the frame.
+            process.buffer += data[1:] if fds or flags & socket.MSG_CTRUNC else data
+        process.channel.settimeout(None)
+        # No cell has run yet, so this one frame can be believed.
+        kind, (detail,) = wire.from_repl(body)
+        if kind != "ready":
+            raise SandboxError(f"the sandbox could not start: {detail}")
+        self._group = process.pid = detail
+        if self.layers.seccomp and self.listener is None:
+            raise SandboxError("the sandbox could not start: too many open files; raise `ulimit -n`")
+
+    def owns(self, pid: int) -> bool:
+        try:
+            return 0 < pid < 2**31 and os.getpgid(pid) == self._group
+        except OSError:
+            return False
+
+    def kill(self) -> None:
+        """Safe from any thread."""
+        group, self._group = self._group, 0
+        if group:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, signal.SIGKILL)
+        self.process.hang_up()
+
+    def close(self) -> None:
+        self.kill()
+        self.process.close()
+        while self._fds:
+            os.close(self._fds.pop())
