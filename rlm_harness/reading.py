@@ -199,37 +199,48 @@ def _wrapper(value: dict[str, Any]) -> str | None:
 def _csv_rows(path: str | Path, text: str, expect: Collection[str]) -> list[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     delimiters = _DELIMITERS
-    if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.IGNORECASE):
+    if declared := re.match(r'"?sep=([^"\n])"?[,;\t]*\n', text, re.IGNORECASE):
         delimiters, text = declared[1], text[declared.end() - 1 :]
     found = {delimiter: _header(text, delimiter, expect) for delimiter in delimiters}
     delimiter = max(found, key=lambda candidate: found[candidate][0])
     _, header_line, header = found[delimiter]
-    names = _plain_keys(path, header_line, header)
     # Spaces that start a cell are part of it, unless the header too was typed with a space after each delimiter.
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
-    if spaced:
-        names = [name.strip('"') for name in names]
-    rows, line = [], header_line
-    reader = csv.reader(
-        io.StringIO(text.split("\n", line - 1)[-1]), delimiter=delimiter, skipinitialspace=spaced, strict=True
-    )
+    table = _table(path, text, header_line, delimiter=delimiter, skipinitialspace=spaced)
+    if not table:
+        return []
+    header = table[0][1]
+    names = _plain_keys(path, header_line, header)
+    body = [(line, cells) for line, cells in table if cells != header]
+    width = _used([(header_line, names)], len(names))
+    # One row that alone ends in an extra, empty cell may have been shifted by an unquoted delimiter.
+    room = max(len(header), min((len(cells) for _, cells in body), default=0))
+    for line, cells in body:
+        if _filled(cells[width:]) or len(cells) > room:
+            raise _fault(path, line, f"more cells than the header's {width}; quote any cell that holds {delimiter!r}")
+    return [
+        Row(line, {name: _cell(cell) for name, cell in zip(names, cells + [""] * width, strict=False) if name})
+        for line, cells in body
+    ]
+
+
+def _table(path: str | Path, text: str, first_line: int, **dialect: Any) -> list[tuple[int, list[str]]]:
+    """The rows from `first_line` on that are not blank, each with its line."""
+    reader = csv.reader(io.StringIO(text.split("\n", first_line - 1)[-1]), strict=True, **dialect)
+    rows, line = [], first_line
     try:
         for cells in reader:
-            if _filled(cells) and [plain_key(cell[:200]) for cell in cells] != names:
-                rows.append(_table_row(path, line, names, cells))
-            line = header_line + reader.line_num
+            if _filled(cells):
+                rows.append((line, cells))
+            line = first_line + reader.line_num
     except csv.Error:
         raise _fault(path, line, 'a quoted cell is not closed; write a quote inside a cell as two ("")') from None
     return rows
 
 
-def _table_row(path: str | Path, line: int, names: list[str], cells: list[str]) -> Row:
-    width = max((index + 1 for index, name in enumerate(names) if name), default=0)
-    if _filled(cells[width:]):
-        raise _fault(
-            path, line, f"more cells than the header's {width}; put quotes around a cell with a delimiter in it"
-        )
-    return Row(line, {name: cell for name, cell in zip(names, cells + [""] * len(names), strict=False) if name})
+def _cell(text: str) -> str:
+    """`="007"` is how an export keeps a spreadsheet from dropping leading zeros."""
+    return guarded[1] if (guarded := re.fullmatch(r'="([^"]*)"', text)) else text
 
 
 def _filled(cells: list[str]) -> int:
@@ -254,7 +265,7 @@ def _header(text: str, delimiter: str, expect: Collection[str]) -> tuple[tuple[i
         # A title has one cell, or few beside the table's; only a data frame's index column goes unnamed.
         spans = _filled(cells) > 1 and all(cell.strip() for cell in cells[1 : _used(rows, len(cells))])
         usual = widths[len(cells)] > 1 or len(rows) < 3 or _filled(cells) == _used(rows, len(cells) + 1)
-        return len(known), spans and names > 0, usual, -line, names
+        return len(known), spans and names > 0, names == _filled(cells), usual, -line, names
 
     return max(((fit(*row), *row) for row in rows), default=((), 1, []))
 

@@ -1,11 +1,6 @@
 """Loads the LongCoT benchmark (github.com/LongHorizonReasoning/longcot, MIT) from its own layout."""
 
-import functools
-import hashlib
-import json
-import tomllib
 from collections.abc import Iterable
-from importlib import resources
 from pathlib import Path
 
 from rlm_harness.errors import InputError
@@ -46,11 +41,6 @@ def load_longcot(
     )
 
 
-def fingerprint(task: Task) -> str:
-    """Survives a renamed id, and changes when upstream mends the question or its gold."""
-    return hashlib.sha256(json.dumps([task.prompt, task.answer], sort_keys=True).encode()).hexdigest()[:16]
-
-
 def _levels(difficulties: Iterable[str]) -> tuple[str, ...]:
     asked = {name.strip().lower() for name in ([difficulties] if isinstance(difficulties, str) else difficulties)}
     if not asked or not asked <= set(DIFFICULTIES):
@@ -76,11 +66,4 @@ def _read(path: Path) -> list[Task]:
         problem = row.fields.get("problem")
         if not (isinstance(problem, dict) and problem.get("template") and "question_id" in row.fields):
             raise InputError(f"{path}, line {row.line}: no `question_id` or `problem.template`; restore the file.")
-    tasks = read_questions(path, rows, domain=path.parent.name, difficulty=path.stem)
-    return [task.model_copy(update={"known_bad": _known_bad().get(fingerprint(task))}) for task in tasks]
-
-
-@functools.cache
-def _known_bad() -> dict[str, str]:
-    groups = tomllib.loads(resources.files(__package__).joinpath("known_bad.toml").read_text("utf-8"))
-    return {mark: group["reason"] for group in groups.values() for mark in group["fingerprints"]}
+    return read_questions(path, rows, domain=path.parent.name, difficulty=path.stem)

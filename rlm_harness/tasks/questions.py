@@ -11,6 +11,7 @@ from typing import Any
 from rlm_harness.errors import InputError
 from rlm_harness.reading import Row
 from rlm_harness.records import Task
+from rlm_harness.tasks import known_bad
 
 _ALIASES = {"prompt": ("prompt", "question"), "question_id": ("question_id", "id")}
 COLUMNS = ("prompt", "question", "answer", "question_id", "id", "domain", "difficulty", "template", "horizon")
@@ -59,6 +60,7 @@ def _task(fields: dict[str, Any], spellings: dict[tuple[str, str], str]) -> Task
         answer=answer.strip() if isinstance(answer, str) else fields.get("answer"),
         problem=problem,
         horizon=_horizon(fields),
+        known_bad=known_bad.reason(prompt, answer),
     )
 
 

@@ -65,12 +65,10 @@ def load_tasks(
     """Load a named set, such as `longcot-mini` or `generated`, or a file of questions."""
     chosen = SOURCES.get(str(source).strip().lower()) or _file_source(Path(source).expanduser())
     options = Options(data, revision, seed, horizons, per_horizon)
-    for option in ("revision", "horizons", "per_horizon"):
+    for option, flag in {"revision": "--revision", "horizons": "--horizon", "per_horizon": "--per-horizon"}.items():
         if getattr(options, option) is not None and option not in chosen.takes:
             takers = " or ".join(name for name, other in SOURCES.items() if option in other.takes)
-            raise InputError(
-                f"--{option.replace('_', '-')} does not apply to {source}; drop it, or use --tasks {takers}."
-            )
+            raise InputError(f"{flag} does not apply to {source}; drop it, or use --tasks {takers}.")
     return chosen.load(options)
 
 

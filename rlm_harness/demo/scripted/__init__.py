@@ -1,4 +1,4 @@
-"""Scripts that stand in for models in the demo. They see only what a model would, and their scores describe no model."""
+"""Stand-ins for models in the demo. These scripts see only what a model would; their scores describe no model."""
 
 from collections.abc import Callable
 

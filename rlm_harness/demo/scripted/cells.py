@@ -1,4 +1,4 @@
-"""The code that the scripted agents send to the REPL. A cell that finds an answer leaves it in `result` and prints it."""
+"""The code that the scripted agents send to the REPL. A cell leaves its answer in `result`, and prints it."""
 
 from typing import NamedTuple
 

@@ -72,7 +72,7 @@ def answer(question: str) -> str:
     steps = re.findall(skill.step, question, re.MULTILINE)
     luck = hashlib.sha256(question.strip().encode()).digest()
     followed = list(steps)
-    if int.from_bytes(luck[:4]) / 2**32 > math.exp(-((len(steps) / skill.span) ** 1.3)):
+    if int.from_bytes(luck[:4]) / 2**32 > math.exp(-((len(steps) / skill.span) ** 1.7)):
         del followed[int.from_bytes(luck[4:8]) % len(steps)]
     try:
         result = skill.apply(start, followed)

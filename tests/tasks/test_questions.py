@@ -1,0 +1,73 @@
+import json
+
+import pytest
+
+from rlm_harness.errors import InputError
+from rlm_harness.tasks import load_tasks
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, name="mine.csv", **options):
+        (tmp_path / name).write_text(content, encoding="utf-8")
+        return load_tasks(tmp_path / name, **options)
+
+    return load
+
+
+def test_every_column_is_read_and_text_stays_text(load):
+    found = load("ID,Domain,Difficulty,Template,Horizon,Question,Answer\n007,spies,easy,integer,12.0, Who? ,007\n")
+    [task] = found.tasks
+    assert (found.name, found.missing) == ("mine.csv", ())
+    assert (task.key, task.template, task.horizon) == ("spies/easy/007", "integer", 12)
+    assert (task.prompt, task.answer) == (" Who? ", "007")
+
+
+@pytest.mark.parametrize("answer", [0, False, [], "0", {"A": 1}, 10**30])
+def test_a_json_answer_keeps_its_value(load, answer):
+    [task] = load(json.dumps({"prompt": "?", "answer": answer}), "mine.jsonl").tasks
+    assert (task.template, task.answer, type(task.answer)) == ("exact", answer, type(answer))
+
+
+def test_a_question_without_an_id_keeps_its_key_when_the_file_grows(load):
+    [before] = load("prompt,answer\nb?,2\n").tasks
+    assert load("prompt,answer\na?,1\nb?,2\n").tasks[1] == before
+
+
+def test_domains_that_differ_in_case_are_one(load):
+    assert [task.domain for task in load("prompt,answer,domain\na,1,Chess\nb,2,chess \n").tasks] == ["Chess", "Chess"]
+
+
+def test_an_id_may_repeat_across_domains(load):
+    assert len(load("id,prompt,answer,domain\n1,a,1,x\n1,b,2,y\n").tasks) == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("prompt,answer\na,1\n\nb, \n", "line 4: no answer"),
+        ('{"prompt": "a", "answer": NaN}', "line 1: no answer"),
+        ("id,prompt,answer\n1,a,1\n1,b,2\n", "line 3: .* is also on line 2"),
+        ("prompt,answer\na,1\na,2\n", "line 3: .* is also on line 2"),
+        ("text,answer\na,1\n", "line 2: no question .*'text'"),
+        ("prompt,question,answer\na,b,1\n", "line 2: `prompt` and `question` differ"),
+        ('[{"prompt": ["a"], "answer": 1}]', "line 1: the question is not text"),
+        ("prompt,answer,horizon\na,1,1.000\n", "line 2: the horizon is '1.000'"),
+        ("prompt,answer,horizon\na,1,0\n", "line 2: the horizon is '0'"),
+        ("prompt,answer\n", "holds no questions"),
+        ("", "holds no questions"),
+    ],
+)
+def test_a_bad_row_is_refused_by_line(load, content, message):
+    with pytest.raises(InputError, match=f"mine.csv.*{message}"):
+        load(content)
+
+
+def test_an_unknown_source_lists_the_known_ones():
+    with pytest.raises(InputError, match="longcot-mini, longcot, generated"):
+        load_tasks("longcot-tiny")
+
+
+def test_an_option_that_would_be_ignored_is_refused(load):
+    with pytest.raises(InputError, match="--horizon does not apply"):
+        load("prompt,answer\na,1\n", horizons=[3])
