@@ -45,7 +45,7 @@ def recognises(value: Any) -> bool:
 
 def read(records: Iterable[Raw | Damaged]) -> Iterator[Entry | Damaged]:
     """Records that are single steps make up one episode between them."""
-    steps: list[Raw] = Field(default_factory=list)
+    steps: list[Raw] = []
     whole = True
     for raw in records:
         if isinstance(raw, Raw) and _is_step(raw.value):

@@ -86,7 +86,7 @@ def _with_calls_from_events(messages: list[Message], events: list[dict[str, Any]
     """Add the calls that `messages` lacks, as after a sub-agent or a trimmed history, each where it happened."""
     places = {as_text(tool_call(call)[0]): n for n, message in enumerate(messages) for call in message.tool_calls or ()}
     place = next((n for n, message in enumerate(messages) if message.role == "assistant"), len(messages))
-    added: dict[int, list[Message]] = Field(default_factory=dict)
+    added: dict[int, list[Message]] = {}
     for id, (call, result) in _calls(events).items():
         if id not in places:
             added.setdefault(place, []).extend([Message(role="assistant", tool_calls=[call]), result])
@@ -98,7 +98,7 @@ def _with_calls_from_events(messages: list[Message], events: list[dict[str, Any]
 
 
 def _calls(events: list[dict[str, Any]]) -> dict[str, tuple[dict[str, Any] | str, Message]]:
-    calls: dict[str, tuple[dict[str, Any] | str, Message]] = Field(default_factory=dict)
+    calls: dict[str, tuple[dict[str, Any] | str, Message]] = {}
     for event in events:
         if event.get("event") == "tool":
             result = Message(role="tool", content=event.get("result"), error=event.get("error"))

@@ -50,7 +50,7 @@ def _episode(value: Any) -> Episode:
         raise ValueError("the notebook has no code")
     counts = sorted(cell.execution_count for cell in cells if cell.execution_count)
     language, files = _language(notebook), dict[str, str]()
-    steps: list[Step] = Field(default_factory=list)
+    steps: list[Step] = []
     for cell in sorted(cells, key=lambda cell: cell.execution_count or float("inf")):
         # With every output cleared, nothing says which cells ran, so all of them count.
         if counts and not cell.execution_count and not cell.outputs:

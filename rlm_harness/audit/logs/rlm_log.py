@@ -78,7 +78,7 @@ def recognises(value: Any) -> bool:
 
 
 def read(records: Iterable[Raw | Damaged]) -> Iterator[Entry | Damaged]:
-    earlier: dict[str, Any] = Field(default_factory=dict)
+    earlier: dict[str, Any] = {}
     for found in _completions(records):
         if isinstance(found, Damaged):
             yield found
@@ -130,7 +130,7 @@ def _record(raw: Raw) -> _Completion | _Iteration | Damaged | None:
 
 
 def _episode(completion: _Completion, id: str) -> Episode:
-    steps: list[Step] = Field(default_factory=list)
+    steps: list[Step] = []
     for turn in completion.turns:
         steps += _steps(turn, id, len(steps))
     carried = _carried_over(completion)

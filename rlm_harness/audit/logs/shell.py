@@ -1,7 +1,6 @@
 """Turns a shell command into steps: the Python in it, and an unseen step for whatever else could compute."""
 
 import re
-import shlex
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -114,4 +113,11 @@ def _expands(text: str) -> bool:
 
 
 def _unquoted(word: str) -> str:
-    return "".join(shlex.split(word))
+    """Not `shlex`, which keeps the backslash of `\\$` inside double quotes."""
+
+    def content(quoted: re.Match[str]) -> str:
+        if quoted[1] is not None:
+            return re.sub(r'\\(?:([$`"\\])|\n)', r"\1", quoted[1])
+        return quoted[0][1:-1] if quoted[0][0] == "'" else quoted[0][1].strip("\n")
+
+    return _QUOTED.sub(content, word)
