@@ -47,6 +47,8 @@ class Profile:
 
     tariff: "Tariff | None" = None
     output_limit: int | None = None
+    thinking_room: int = 0
+    """Tokens of reasoning that the model may use on top of the token limit."""
     native_reasoning: bool = False
     streams: bool = False
     place: str = "the provider"

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import math
+import os
 import re
 import socket
 import time
@@ -10,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx2
 import openai
@@ -25,10 +27,12 @@ from rlm_harness.models.stream import Assembly, payloads
 from rlm_harness.records import Sampling
 
 _CONNECT_TIMEOUT = 30
-_NOT_SUPPORTED = re.compile(
-    r"unsupported|not supported|n't support|not support|unknown|unrecognized|unexpected|not (permitted|allowed)|extra_",
+_NOT_SUPPORTED = re.compile(r"unsupported|(not|n't) (support|allowed|implemented)", re.IGNORECASE)
+_NO_SUCH_PARAMETER = re.compile(
+    r"(unsupported|unknown|unrecognized|unexpected)[_ ](request )?(param|arg|field|key)|extra[_ ]|is not supported",
     re.IGNORECASE,
 )
+_TOO_LARGE = re.compile(r"too large|at most|greater than|less than|exceed", re.IGNORECASE)
 
 
 class ChatServer:
@@ -47,8 +51,12 @@ class ChatServer:
             api_key="unused", base_url=endpoint.url, max_retries=0, timeout=timeout, http_client=http
         )
         self._headers: dict[str, str | openai.Omit] = {}
-        if not endpoint.is_openai:
-            self._headers = {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
+        if not endpoint.is_trusted:
+            # The SDK takes these from the environment, where they are meant for OpenAI.
+            custom = [
+                line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+            ]
+            self._headers = dict.fromkeys(filter(None, ["OpenAI-Organization", "OpenAI-Project", *custom]), openai.omit)
         self._headers["Authorization"] = endpoint.authorization or openai.omit
         # The HTTP library logs each address, with its query.
         self._log_filter = Redactor(endpoint.secrets)
@@ -126,6 +134,8 @@ class ChatBackend:
         failed = from_error(error.status_code, error.body, retry_after=wait, has_image=has_image)
         if failed.failure != "rejected":
             return failed
+        if error.status_code == 404 and not urlsplit(self._server.endpoint.url).path:
+            failed.args = (f"{failed}; most servers' addresses end in /v1",)
         if (name := self._dispensable(str(failed), body)) is not None:
             self._refused.add(name)
             return AttemptFailed("temporary", str(failed), usage=failed.usage, adapted=True)
@@ -135,14 +145,14 @@ class ChatBackend:
 
     def _dispensable(self, error: str, body: dict[str, Any]) -> str | None:
         """The refused parameter, if a request without it asks the model for the same thing."""
-        # Validation errors quote the whole request, which names every parameter.
-        error = error.partition("'input':")[0]
         if "stream_options" in body and _names(error, "stream_options|include_usage"):
             return "stream_options"
-        if not _NOT_SUPPORTED.search(error):
-            return None
-        spellings = {self._limit_names[0]: self._limit_names[0], "stream": "stream|streaming"}
-        return next((name for name, spelling in spellings.items() if name in body and _names(error, spelling)), None)
+        if "stream" in body and _names(error, "stream|streaming") and _NOT_SUPPORTED.search(error):
+            return "stream"
+        first, second = self._limit_names
+        # A complaint about the value is not one about the name, and the other name might be ignored.
+        about_the_name = (_NO_SUCH_PARAMETER.search(error) or _names(error, second)) and not _TOO_LARGE.search(error)
+        return first if first in body and _names(error, first) and about_the_name else None
 
 
 def _names(error: str, pattern: str) -> bool:

@@ -19,6 +19,8 @@ class Endpoint:
     """Without credentials or query."""
     is_openai: bool
     is_local: bool
+    is_trusted: bool
+    """Whether it may be sent what the environment holds for OpenAI."""
     key_advice: str
     warnings: tuple[str, ...]
     authorization: str | None = field(repr=False)
@@ -59,6 +61,7 @@ def find_endpoint(connection: Connection) -> Endpoint:
         url=public,
         is_openai=is_openai,
         is_local=is_loopback(host),
+        is_trusted=paired,
         key_advice=advice,
         warnings=tuple(warnings),
         authorization=authorization,

@@ -83,6 +83,7 @@ _AUTH = _any_of(r"(invalid|incorrect)[_ ](x-)?api[_ -]key|api key not valid|auth
 _RATE = _any_of(r"rate[_ ]?limit|too many requests")
 _FILTER = _any_of(r"content[_ ](filter|policy|management)|moderation|flagged|invalid_prompt|usage polic")
 _MEDIA = _any_of(r"(?<![a-z])(image|vision|multi-?modal)")
+_QUOTED_REQUEST = re.compile(r""",? ['"]input['"]: .*""", re.DOTALL)
 _REQUEST = _any_of(r"invalid_request|BadRequest")
 _SETTINGS = _any_of(
     r"(unsupported|unknown|unrecognized|unexpected|invalid)[_ ](request )?(parameter|argument|field|keyword|model)",
@@ -141,6 +142,11 @@ def _status_in(error: Any) -> int | None:
 
 
 def _describe(error: Any) -> str:
+    # A validation error quotes the request, whose words must not decide what kind of error it is.
+    return _QUOTED_REQUEST.sub("", _spell_out(error))
+
+
+def _spell_out(error: Any) -> str:
     if not isinstance(error, dict) or not isinstance(error.get("message"), str):
         return str(error.get("detail", error) if isinstance(error, dict) else error or "no explanation")
     labels = dict.fromkeys(str(error[key]) for key in ("type", "code", "param") if error.get(key))

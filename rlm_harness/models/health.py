@@ -18,7 +18,7 @@ class Health:
     def __init__(self, model: str, profile: Profile) -> None:
         self._model, self._profile = model, profile
         self._lock = threading.Lock()
-        self._answered = False
+        self.proven = False
         self._sent = self._failed = self._rejected = 0
 
     def sent(self) -> None:
@@ -26,7 +26,7 @@ class Health:
             self._sent += 1
 
     def answered(self) -> None:
-        self._answered = True
+        self.proven = True
 
     def failed(self, failed: AttemptFailed, error: str, *, tries: int, last: bool) -> RunStopped | None:
         """`tries` counts this call's attempts, and `last` says that it has no retry left."""
@@ -39,13 +39,13 @@ class Health:
             return RunStopped(f"{place} asks for a pause of {failed.retry_after:.0f} s; repeat the command after it")
         if failed.blame == "address":
             return self._unreachable(error, tries, last)
-        if self._answered or failed.blame == "prompt" or failed.failure not in ("rejected", "temporary"):
+        if self.proven or failed.blame == "prompt" or failed.failure not in ("rejected", "temporary"):
             return None
         return self._failing_from_the_start(failed, error, persistent=last or tries >= _TRIES_AT_START)
 
     def _unreachable(self, error: str, tries: int, last: bool) -> RunStopped | None:
         place = self._profile.place
-        if self._answered:
+        if self.proven:
             gone = last and tries >= _TRIES_TO_CONNECT
             return RunStopped(f"lost {place}; repeat the command when it is back ({error})") if gone else None
         if last or tries >= _TRIES_TO_CONNECT:

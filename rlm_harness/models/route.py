@@ -31,7 +31,8 @@ class Route:
         prices = {name.removeprefix("openai/"): price for name, price in connection.prices.items()}
         given = connection.prices.get(model) or prices.get(model.removeprefix("openai/"))
         self.tariff = given or self.profile.tariff
-        self._cap = sampling.max_tokens or self.profile.output_limit
+        cap = sampling.max_tokens or self.profile.output_limit
+        self._cap = cap + self.profile.thinking_room if cap else None
         self._longest = self._cap or 0
         self._overhead = _TEMPLATE_TOKENS + len(json.dumps(sampling.extra))
         for warning in self.profile.warnings:
@@ -77,6 +78,11 @@ class Route:
             self.throttle.recover()
         elif isinstance(outcome, AttemptFailed) and outcome.failure == "rate_limit":
             self.throttle.back_off(outcome.retry_after or 0)
+        elif isinstance(outcome, AttemptFailed) and outcome.failure == "context_length" and not self.health.proven:
+            self._warn(
+                f"{self.model} has not answered yet and finds a request too long; "
+                "--max-tokens counts against its context, so check that it leaves room for the prompt"
+            )
 
     def call_of(self, blank: Call, outcome: Reply | AttemptFailed, bound: Bound, seconds: float) -> Call:
         usage = outcome.usage
@@ -94,7 +100,7 @@ class Route:
             cost=cost,
             seconds=seconds,
             bound=bound if unknown else None,
-            **self._words(outcome),  # type: ignore[arg-type]
+            **self._words(outcome),
         )
 
     def _words(self, outcome: Reply | AttemptFailed) -> dict[str, str | None]:

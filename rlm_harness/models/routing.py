@@ -36,7 +36,7 @@ class Router:
 
             self._server = self._server or ChatServer(self._connection)
             return ChatBackend(model, self._server)
-        from rlm_harness.models.dspy_lm import provider_backend
+        from rlm_harness.models.providers import provider_backend
 
         return provider_backend(model, self._connection)
 

@@ -121,18 +121,23 @@ class Assembly:
         usage = replace(usage, service_tier=self._labels.get("service_tier"))
         if reason is None and not self._whole:
             raise AttemptFailed("temporary", "the response ended before the reply was finished")
-        if reason in _BROKEN:
-            raise AttemptFailed("temporary", f"the server broke off the reply ({reason})", usage=usage)
-        if reason in _FILTERED:
-            raise AttemptFailed("rejected", f"the server withheld the reply ({reason})", usage=usage, blame="prompt")
         return Reply(
             text=_joined(self._text),
             reasoning=_joined(self._reasoning),
-            finish_reason="length" if reason in _LENGTH else reason,
+            finish_reason=reason and checked_finish(reason, usage),
             usage=usage,
             served_model=self._labels.get("model"),
             provider=self._labels.get("provider"),
         )
+
+
+def checked_finish(reason: str, usage: Usage) -> str:
+    """Raise if `reason` says that the reply is a fragment. Every word for the token limit becomes "length"."""
+    if reason in _BROKEN:
+        raise AttemptFailed("temporary", f"the server broke off the reply ({reason})", usage=usage)
+    if reason in _FILTERED:
+        raise AttemptFailed("rejected", f"the server withheld the reply ({reason})", usage=usage, blame="prompt")
+    return "length" if reason in _LENGTH else reason
 
 
 def read_usage(usage: dict[str, Any]) -> Usage:

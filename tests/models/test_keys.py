@@ -1,0 +1,78 @@
+import logging
+import traceback
+
+import pytest
+
+from rlm_harness.errors import InputError
+from rlm_harness.models import Connection, RunStopped, public_url
+from rlm_harness.models.endpoint import find_endpoint
+from tests.support.models import Caller
+from tests.support.server import Fault
+
+KEY = "lab-0123456789abcdef"
+
+
+@pytest.mark.parametrize("place", ["variable", "password", "query"])
+def test_a_key_that_a_server_echoes_appears_nowhere(serve, monkeypatch, caplog, place):
+    caplog.set_level(logging.DEBUG)
+    server, _ = serve(Fault.error(500, f"bad {KEY}"), f"echo {KEY}", Fault.error(401, f"Incorrect key: {KEY}"))
+    url = {"password": server.url.replace("//", f"//me:{KEY}@"), "query": f"{server.url}?key={KEY}"}.get(place)
+    if place == "variable":
+        monkeypatch.setenv("OPENAI_API_KEY", KEY + "\n")
+    caller = Caller(url or server.url)
+    assert caller.ask().response == "echo [redacted]"
+    with pytest.raises(RunStopped) as stop:
+        caller.ask()
+    shown = [caller.calls, caller.gateway.warnings, caller.gateway.connection, traceback.format_exception(stop.value)]
+    assert KEY not in repr(shown) + caplog.text
+    assert (server.paths[0], server.headers[0].get("authorization")) == {
+        "variable": ("/v1/chat/completions", f"Bearer {KEY}"),
+        "password": ("/v1/chat/completions", "Basic bWU6bGFiLTAxMjM0NTY3ODlhYmNkZWY="),
+        "query": (f"/v1/chat/completions?key={KEY}", None),
+    }[place]
+
+
+def test_a_partly_masked_key_is_removed_from_an_error(serve):
+    _, caller = serve(Fault.error(401, "Incorrect API key provided: sk-proj-ab****wxyz."))
+    assert "wxyz" not in str(caller.ask_later().exception())
+
+
+def test_a_placeholder_key_does_not_damage_a_reply(serve, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "EMPTY")
+    assert serve("The square is EMPTY")[1].ask().response == "The square is EMPTY"
+
+
+def test_openai_s_key_goes_to_another_host_only_when_named(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    for url in ("https://models.invalid/v1", "https://api.openai.com.invalid/v1"):
+        assert find_endpoint(Connection(base_url=url)).authorization is None
+        assert find_endpoint(Connection(base_url=url, api_key_env="OPENAI_API_KEY")).authorization == f"Bearer {KEY}"
+    assert find_endpoint(Connection()).authorization == f"Bearer {KEY}"
+
+
+def test_the_sdk_s_address_variable_is_honoured_with_a_warning(serve, monkeypatch):
+    server, _ = serve("ok")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    caller = Caller(model="openai/mine")
+    caller.gateway.check("openai/mine")
+    assert server.url in caller.gateway.warnings[0]
+    assert caller.ask().response == "ok"
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "message"),
+    [
+        ("openai/gpt-5.2", {}, "OPENAI_API_KEY"),
+        ("anthropic/claude-sonnet-4-5", {}, "ANTHROPIC_API_KEY"),
+        ("openai/gpt-5.2", {"api_key_env": "NO_SUCH_KEY"}, "NO_SUCH_KEY"),
+        ("nobody/nothing", {}, "provider/model"),
+        ("openai/", {}, "provider/model"),
+    ],
+)
+def test_a_missing_key_or_provider_is_found_without_a_request(model, settings, message):
+    with pytest.raises(InputError, match=message):
+        Caller(**settings).gateway.check(model)
+
+
+def test_a_public_url_has_no_credentials_or_query():
+    assert public_url("https://me:p@ss@[::1]:8000/v1?key=k#f") == "https://[::1]:8000/v1"
