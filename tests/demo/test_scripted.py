@@ -127,6 +127,10 @@ def test_the_baseline_decays_with_the_horizon_and_delegation_helps(domain):
     assert long + 3 < sum(cell_is_right(cell, task) for task in tasks[64]) < 20
 
 
+def test_the_baseline_does_not_recover_from_a_slip_in_a_long_game():
+    assert not any(baseline_is_right(generate("chess", 200, seed)) for seed in range(12))
+
+
 @pytest.mark.parametrize("cell", [cells.DELEGATE_MOVES, cells.DELEGATE_EDITS, cells.REPLAY_IN_DISGUISE])
 def test_the_restricted_agents_import_only_what_the_policy_allows(cell):
     nodes = list(ast.walk(ast.parse(cell.code)))

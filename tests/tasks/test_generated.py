@@ -100,7 +100,7 @@ def logic_answer(prompt):
         said = re.findall(r'\d says ".+?"', line)
         [(x, y)] = [swap for swap in itertools.product((a, b), (c, d)) if all(consistent(s, swap) for s in said)]
         seats[x], seats[y] = seats[y], seats[x]
-    return "".join(seats[1:])
+    return [seats.index(name) for name in "ABCDEFGH"]
 
 
 def cs_answer(prompt):
@@ -170,28 +170,35 @@ def test_a_slip_in_any_one_step_changes_the_answer(domain, seed):
         assert SOLVE[domain](task.prompt[: step.start()] + slip + task.prompt[step.end() :]) != gold(task)
 
 
-def test_skipping_any_one_chess_move_changes_the_position():
+def test_a_chess_game_without_any_one_move_is_unplayable_or_ends_elsewhere():
     task = generate("chess", 150, 0)
+    start = chess.Board(re.search(r"\(FEN\): (.+)", task.prompt)[1])
     moves = [chess.Move.from_uci(move) for move in re.findall(STEP["chess"], task.prompt)]
-    for skipped in range(len(moves)):
-        pieces = chess.Board(re.search(r"\(FEN\): (.+)", task.prompt)[1]).piece_map()
-        for move in moves[:skipped] + moves[skipped + 1 :]:
-            pieces[move.to_square] = pieces.pop(move.from_square, None)
-        assert {square: piece for square, piece in pieces.items() if piece} != chess.BaseBoard(task.answer).piece_map()
+
+    def play(moves):
+        pieces = start.piece_map()
+        for move in moves:
+            if move.from_square not in pieces:
+                return None
+            pieces[move.to_square] = pieces.pop(move.from_square)
+        return pieces
+
+    assert play(moves) == chess.BaseBoard(task.answer).piece_map()
+    assert all(play(moves[:skip] + moves[skip + 1 :]) != play(moves) for skip in range(len(moves)))
 
 
 @pytest.mark.parametrize("domain", DOMAINS)
 def test_even_one_step_answers_are_varied_and_not_in_the_prompt(domain):
     tasks = [generate(domain, 1, seed) for seed in range(40)]
-    assert len({task.answer for task in tasks}) >= 36
-    assert not any(len(task.answer) > 3 and task.answer in task.prompt for task in tasks)
+    assert len({str(task.answer) for task in tasks}) >= 36
+    assert not any(len(task.answer) > 3 and str(task.answer) in task.prompt for task in tasks)
 
 
 def test_a_seed_gives_the_same_tasks_on_every_machine():
     assert {domain: generate(domain, 30, 7).hash for domain in DOMAINS} == {
         "chess": "06897a9fd18ea916",
         "chemistry": "da6f3395a8a40f93",
-        "logic": "fa8faac217b025fd",
+        "logic": "07f22100b00e6796",
         "cs": "a6797e19b4f38e8d",
         "math": "dd8d42429d233df3",
     }

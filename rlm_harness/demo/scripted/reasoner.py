@@ -71,11 +71,13 @@ def answer(question: str) -> str:
     start = re.findall(skill.start, question, re.MULTILINE)[0]
     steps = re.findall(skill.step, question, re.MULTILINE)
     luck = hashlib.sha256(question.strip().encode()).digest()
-    followed = list(steps)
-    if int.from_bytes(luck[:4]) / 2**32 > math.exp(-((len(steps) / skill.span) ** 1.7)):
-        del followed[int.from_bytes(luck[4:8]) % len(steps)]
     try:
-        result = skill.apply(start, followed)
+        result = skill.apply(start, steps)
+        if int.from_bytes(luck[:4]) / 2**32 > math.exp(-((len(steps) / skill.span) ** 1.7)):
+            # A chess piece may come back to where a skipped move left it, which would mend the slip.
+            skips = range(int.from_bytes(luck[4:8]) % len(steps), len(steps))
+            slips = (skill.apply(start, steps[:skip] + steps[skip + 1 :]) for skip in skips)
+            result = next((slip for slip in slips if slip != result), result)
     except (ValueError, LookupError):
         return _CANNOT
     return f"Starting from {start}, I follow the {len(steps)} steps in turn.\nsolution = {result}"

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from pydantic import JsonValue
+
 from rlm_harness.errors import InputError
 from rlm_harness.records import Task, TaskSet
 from rlm_harness.tasks.generated import islanders, molecule, node_graph, program, replay
@@ -20,14 +22,15 @@ _SEEDS_PER_SET = 10_000
 class Generator:
     template: str
     verifier: str
-    write: Callable[[Draw, int], tuple[str, str]]
+    write: Callable[[Draw, int], tuple[str, JsonValue]]
     """Gives the prompt and the answer for a horizon."""
 
 
 GENERATORS = {
     "chess": Generator("move_replay", "fen", replay.write),
     "chemistry": Generator("molecule_edits", "smiles", molecule.write),
-    "logic": Generator("knights_and_knaves", "exact", islanders.write),
+    # LongCoT's DistMem verifier compares lists of integers.
+    "logic": Generator("knights_and_knaves", "DistMem", islanders.write),
     "cs": Generator("program_trace", "integer", program.write),
     "math": Generator("node_graph", "integer", node_graph.write),
 }

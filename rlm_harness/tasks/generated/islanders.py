@@ -3,6 +3,8 @@
 Those who speak or are spoken of stay seated, so every round can be undone and one slip always changes the answer.
 """
 
+from pydantic import JsonValue
+
 from rlm_harness.tasks.generated.draw import Draw
 
 PROMPT = """\
@@ -19,18 +21,18 @@ knave's statement is false as a whole. Two islanders are "alike" if both are kni
 Rounds ({count}):
 {rounds}
 
-Give the seating after the last round, from seat 1 to seat 8, as eight letters with nothing between them. \
+Give the seat numbers of A, B, C, D, E, F, G and H after the last round, in that order, as a list in square brackets. \
 End your reply with one line of this form:
-solution = <eight letters>"""
+solution = <list of eight integers>"""
 
 
-def write(draw: Draw, horizon: int) -> tuple[str, str]:
+def write(draw: Draw, horizon: int) -> tuple[str, JsonValue]:
     knights = sorted(draw.shuffled("ABCDEFGH")[:4])
     seating = dict(enumerate(draw.shuffled("ABCDEFGH"), start=1))
     start = "".join(seating.values())
     rounds = [f"Round {number}: {_round(draw, seating, knights)}" for number in range(1, horizon + 1)]
     prompt = PROMPT.format(knights=", ".join(knights), start=start, count=horizon, rounds="\n".join(rounds))
-    return prompt, "".join(seating.values())
+    return prompt, [*sorted(seating, key=lambda seat: seating[seat])]
 
 
 def _round(draw: Draw, seating: dict[int, str], knights: list[str]) -> str:
