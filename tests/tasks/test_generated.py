@@ -18,6 +18,15 @@ from rlm_harness.tasks.generated import DOMAINS, MAX_HORIZON, generate
 
 
 def chess_answer(prompt):
+    """Moves letters on a grid, without the library that the generator plays with."""
+    start = re.sub(r"\d", lambda gap: "." * int(gap[0]), re.search(r"\(FEN\): (\S+)", prompt)[1]).replace("/", "")
+    grid = dict(zip((file + rank for rank in "87654321" for file in "abcdefgh"), start, strict=True))
+    for move in re.findall(STEP["chess"], prompt):
+        grid[move[2:]], grid[move[:2]] = grid[move[:2]], "."
+    return re.sub(r"\.+", lambda gap: str(len(gap[0])), "/".join(re.findall(".{8}", "".join(grid.values()))))
+
+
+def check_legal(prompt):
     board = chess.Board(re.search(r"\(FEN\): (.+)", prompt)[1])
     assert board.is_valid()
     for move in map(chess.Move.from_uci, re.findall(STEP["chess"], prompt)):
@@ -25,7 +34,6 @@ def chess_answer(prompt):
         assert board.is_legal(move)
         assert not (board.is_capture(move) or board.is_castling(move) or move.promotion)
         board.push(move)
-    return board.board_fen()
 
 
 def chemistry_answer(prompt):
@@ -146,6 +154,8 @@ def check(task):
     assert SOLVE[task.domain](task.prompt) == gold(task)
     assert len(re.findall(STEP[task.domain], task.prompt, re.MULTILINE)) == task.horizon
     assert task.prompt.splitlines()[-1].startswith("solution = <")
+    if task.domain == "chess":
+        check_legal(task.prompt)
 
 
 @pytest.mark.parametrize("domain", DOMAINS)
