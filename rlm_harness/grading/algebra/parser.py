@@ -10,9 +10,21 @@ _MAX_DEPTH = 40
 _MAX_DIGITS = 4000
 _FUNCTIONS = {
     **{name: name for name in ["sqrt", "cbrt", "sin", "cos", "tan", "exp", "abs", "floor", "ceil", "log"]},
-    **{"ln": "log", "arctan": "atan", "atan": "atan", "arcsin": "asin", "asin": "asin", "arccos": "acos"},
-    **{"acos": "acos", "cot": "cot", "sec": "sec", "csc": "csc", "cube_root": "cbrt", "cuberoot": "cbrt"},
-    **{"√": "sqrt", "∛": "cbrt", "factorial": "!"},
+    "ln": "log",
+    "arctan": "atan",
+    "atan": "atan",
+    "arcsin": "asin",
+    "asin": "asin",
+    "arccos": "acos",
+    "acos": "acos",
+    "cot": "cot",
+    "sec": "sec",
+    "csc": "csc",
+    "cube_root": "cbrt",
+    "cuberoot": "cbrt",
+    "√": "sqrt",
+    "∛": "cbrt",
+    "factorial": "!",
 }
 _PAIRED = {"frac": "/", "dfrac": "/", "tfrac": "/", "cfrac": "/"} | dict.fromkeys(
     ["binom", "dbinom", "tbinom", "binomial", "C"], "binomial"

@@ -15,6 +15,7 @@ MOVE = re.compile(
     rf"(?<![A-Za-z0-9])(?:[O0o]-[O0o](?:-[O0o])?|(?:{_IN_WORDS}|[KQRBNPkqrn]?|[♔-♟] ?)[a-h]?[1-8]?[-x×:]?[a-h][1-8]"
     r"(?:[=/]?[QRBNqrbn♔-♟]|\([QRBN]\))?)(?![A-Za-z0-9=])(?: ?e\.p\.)?[+#†‡]{0,2}[!?]{0,2}"
 )
+_UCI_GAME = re.compile(r"(?:\b[a-h][1-8][a-h][1-8][qrbn]?\b\s*){2,}")
 _NULL = r"(?:--|Z0|0000)"
 _GAP = re.compile(
     r"""(?:[\s,;"'→*•-]|->|\.{2,3}|\d{1,3} ?[.):]\.{0,2}|\{[^{}]{0,200}\}|\([^()]{0,200}\)|\b(?:then|and|followed by)\b"""
@@ -24,12 +25,16 @@ _NAMES_A_SQUARE = re.compile(r"\b(?:on|to|from|at|of|the|square|via|king|queen|r
 
 
 def position_in(prompt: str) -> chess.Board | None:
-    for match in FEN.finditer(prompt):
-        try:
-            return chess.Board(match[0])
-        except ValueError:
-            continue
-    return None
+    """The position that a question gives, as FEN or as a game in UCI from the start."""
+    fen = FEN.search(prompt)
+    game = max(_UCI_GAME.findall(prompt), key=len, default="").split()
+    try:
+        board = chess.Board(fen[0]) if fen else chess.Board()
+        for move in () if fen else game:
+            board.push_uci(move)
+    except ValueError:
+        return None
+    return board.copy(stack=False) if fen or game else None
 
 
 def spelling(move: str) -> str:

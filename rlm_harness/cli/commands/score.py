@@ -1,0 +1,89 @@
+"""`rlm-harness score`."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, echo
+
+from rlm_harness.cli import model_options as shared
+from rlm_harness.escaping import for_terminal
+
+if TYPE_CHECKING:
+    from rlm_harness.runs.regrading import Extractor
+
+
+def command(
+    path: Annotated[
+        Path, Argument(metavar="RUN|RESPONSES.jsonl", help="A run's folder, or LongCoT's responses or submission file.")
+    ],
+    data: Annotated[
+        Path | None, Option("--data", metavar="DIR", help="LongCoT's data folder, or a file of questions.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each response.")] = False,
+    domain: Annotated[list[str] | None, Option("--domain", metavar="D,...", help="Only these domains.")] = None,
+    difficulty: Annotated[
+        list[str] | None, Option("--difficulty", metavar="LEVEL,...", help="Only these difficulties.")
+    ] = None,
+    revision: Annotated[
+        str | None, Option("--revision", metavar="COMMIT", help="The revision of LongCoT to download.")
+    ] = None,
+    extract_model: Annotated[
+        str | None, Option("--extract-model", metavar="M", help="Ask this model where the rules find no answer.")
+    ] = None,
+    base_url: shared.BaseUrl = None,
+    api_key_env: shared.ApiKeyEnv = None,
+    retries: shared.Retries = None,
+    retry_delay: shared.RetryDelay = None,
+    prices: shared.Prices = None,
+) -> None:
+    """Grade a run again, or a file of responses."""
+    from rlm_harness.models import Gateway
+    from rlm_harness.runs.regrading import Extractor
+    from rlm_harness.runs.scoring import score
+
+    extractor = None
+    if extract_model is not None:
+        connection = shared.connection_from(
+            base_url=base_url, api_key_env=api_key_env, retries=retries, retry_delay=retry_delay, prices=prices
+        )
+        extractor = Extractor(extract_model, Gateway(connection))
+    try:
+        scores = score(
+            path,
+            data=data,
+            domains=_names(domain),
+            difficulties=_names(difficulty),
+            revision=revision,
+            extractor=extractor,
+        )
+    finally:
+        if extractor and extractor.calls:
+            _tell_spend(extractor)
+    notes = list(scores.notes)
+    if extractor and extractor.failed:
+        notes.append(f"{extractor.failed:,} extraction(s) failed, and count as no answer; repeat the command to retry.")
+    if as_json:
+        for line in scores.as_json():
+            echo(json.dumps(line))
+        for note in notes:
+            echo(for_terminal(" ".join(note.split())), err=True)
+    else:
+        from rlm_harness.report.score_view import score_lines
+
+        echo("\n".join(score_lines(scores.results, notes, shutil.get_terminal_size((100, 24)).columns)))
+
+
+def _names(options: list[str] | None) -> list[str]:
+    return [name for option in options or () for name in option.split(",") if name.strip()]
+
+
+def _tell_spend(extractor: "Extractor") -> None:
+    from rlm_harness.records import Spend
+
+    spend = Spend.of(extractor.calls)
+    tokens = "" if spend.calls_without_tokens else f", {spend.tokens:,} tokens"
+    cost = "cost unknown" if spend.calls_without_cost else f"${spend.cost:.4f}"
+    for line in (*extractor.gateway.warnings, f"extraction: {spend.calls:,} call(s){tokens}, {cost}"):
+        echo(for_terminal(line), err=True)
