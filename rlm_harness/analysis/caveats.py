@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rlm_harness.analysis.baselines import same_model, shared_tasks
+from rlm_harness.analysis.grouping import group
 from rlm_harness.analysis.scores import ArmSummary
 from rlm_harness.analysis.study import Source, Study, StudyArm
 from rlm_harness.records import Manifest
@@ -27,8 +28,12 @@ def about_sources(study: Study) -> Iterator[Caveat]:
             yield from _about_run(source, source.manifest, arms)
         else:
             yield Caveat("imported", f"{source.name} holds responses with no code to audit; it counts as no-tools.")
-    for name in dict.fromkeys(arm.source for arm in study.counted):
+    for name, counted in group(study.counted, lambda arm: arm.source).items():
         yield Caveat("counts", f"{name} holds only counts, so its arms are neither paired by task nor audited.")
+        domains = {domain for arm in counted for domain in arm.domains}
+        for arm in counted:
+            if lacking := ", ".join(sorted(domains - arm.domains.keys())):
+                yield Caveat("different_tasks", f"In {name}, {arm.name} has no row for {lacking}.")
 
 
 def _about_run(source: Source, manifest: Manifest, arms: Sequence[StudyArm]) -> Iterator[Caveat]:

@@ -7,8 +7,8 @@ from fractions import Fraction
 from statistics import fmean
 
 from rlm_harness.analysis import spending
-from rlm_harness.analysis.grouping import in_order
-from rlm_harness.analysis.stats import Interval, difference_interval, holm, sign_flip_p
+from rlm_harness.analysis.grouping import in_order, template_name
+from rlm_harness.analysis.stats import Interval, accuracy_interval, difference_interval, holm, sign_flip_p
 from rlm_harness.analysis.study import StudyArm
 from rlm_harness.analysis.voting import can_vote, vote
 from rlm_harness.errors import InputError
@@ -37,7 +37,9 @@ class Difference:
 
     tasks: int
     accuracy: float
+    accuracy_interval: Interval | None
     baseline_accuracy: float
+    baseline_interval: Interval | None
     gain: float
     interval: Interval
     wrong_to_right: int
@@ -72,7 +74,6 @@ class Comparison:
     overall: Difference
     domains: Mapping[str, Difference]
     templates: Mapping[str, Difference]
-    """By `domain/template`, since domains may share a template."""
     difficulties: Mapping[str, Difference]
     token_ratio: float | None
     token_ratio_tasks: int
@@ -102,7 +103,7 @@ def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
         repeated=any(len(pair.ours) > 1 or len(pair.theirs) > 1 for pair in pairs),
         overall=_difference(arm, pairs),
         domains=_family(arm, in_order(pairs, lambda pair: pair.task.domain)),
-        templates=_family(arm, in_order(pairs, lambda pair: f"{pair.task.domain}/{pair.task.template}")),
+        templates=_family(arm, in_order(pairs, lambda pair: template_name(pair.task))),
         difficulties=_family(arm, in_order(pairs, lambda pair: pair.task.difficulty)),
         token_ratio=ratio,
         token_ratio_tasks=counted,
@@ -129,7 +130,9 @@ def _difference(arm: StudyArm, pairs: Sequence[Pair]) -> Difference:
     return Difference(
         tasks=len(pairs),
         accuracy=fmean(pair.accuracy for pair in pairs),
+        accuracy_interval=_interval([(pair.accuracy, len(pair.ours)) for pair in pairs]),
         baseline_accuracy=fmean(pair.baseline_accuracy for pair in pairs),
+        baseline_interval=_interval([(pair.baseline_accuracy, len(pair.theirs)) for pair in pairs]),
         gain=fmean(gains),
         interval=difference_interval(gains),
         wrong_to_right=sum(gain > 0 for gain in gains),
@@ -138,6 +141,12 @@ def _difference(arm: StudyArm, pairs: Sequence[Pair]) -> Difference:
         p_adjusted=p,
         gain_by_verdict={verdict: math.fsum(part) / len(pairs) for verdict, part in parts.items()},
     )
+
+
+def _interval(tasks: Sequence[tuple[float, int]]) -> Interval | None:
+    """From each task's (accuracy, episodes), with the same weight for every task."""
+    size = min(episodes for _, episodes in tasks)
+    return accuracy_interval([(accuracy * size, size) for accuracy, _ in tasks])
 
 
 def _token_ratio(pairs: Sequence[Pair]) -> tuple[float | None, int]:

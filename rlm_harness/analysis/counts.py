@@ -1,6 +1,7 @@
 """Results that are known only as counts per domain, such as a published table."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +19,8 @@ _COLUMNS = {
 }
 _TOTALS = ("all", "overall", "total")
 _WHOLE = re.compile(r"\+?([0-9]{1,9})(?:[.,]0{1,2})?")
-_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[,.'’ \u00a0\u202f][0-9]{3}){1,2}")
+_SCIENTIFIC = re.compile(r"[0-9](?:\.[0-9]{1,9})?[eE]\+?0?[0-8]")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[,'’ ][0-9]{3}){1,2}")
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,11 @@ def read_counts(path: Path) -> tuple[CountedArm, ...]:
     arms: dict[tuple[str, str], dict[str, Count]] = {}
     for row in rows:
         where = f"{path}, line {row.line}"
-        cells = {name: str(row.fields.get(key) or "").strip() for name, key in columns.items()}
+        cells = {name: _plain(row.fields.get(key, "")) for name, key in columns.items()}
         for name in ("arm", "domain", "model"):
             if name in cells:
                 # `Chess` and `chess` in one file are one domain.
-                cells[name] = spellings.setdefault((name, cells[name].casefold()), cells[name])
+                cells[name] = spellings.setdefault((name, cells[name].casefold().rstrip(".")), cells[name])
         if cells["domain"].casefold() in _TOTALS or cells.get("arm", "").casefold() == "total":
             continue
         for name in ("arm", "domain"):
@@ -93,6 +95,10 @@ def _columns(path: Path, rows: list[Row]) -> dict[str, str]:
     return columns
 
 
+def _plain(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", cell).split())
+
+
 def _count(cells: Mapping[str, str], where: str) -> Count:
     count = Count(_whole(cells, "correct", where), _whole(cells, "n", where))
     if count.n == 0 or count.correct > count.n:
@@ -104,8 +110,10 @@ def _whole(cells: Mapping[str, str], name: str, where: str) -> int:
     text = cells[name]
     if match := _WHOLE.fullmatch(text):
         return int(match[1])
-    # 1.250 is a thousand and a quarter in one country and a fraction in another.
-    if _GROUPED.fullmatch(text) and "." not in text:
+    if _SCIENTIFIC.fullmatch(text) and float(text).is_integer():
+        return int(float(text))
+    # A point is no separator of thousands here, because 0.306 and 1.000 are likelier to be shares.
+    if _GROUPED.fullmatch(text):
         return int(re.sub("[^0-9]", "", text))
     raise InputError(f"{where}: {name} is {text!r}; write a count of questions in plain digits, not a share")
 

@@ -74,7 +74,7 @@ def analyse(study: Study, *, baseline: str | None = None, without_known_bad: boo
     if baseline is not None and baseline not in names:
         raise InputError(f"there is no arm named {baseline!r} to be the baseline; choose one of {', '.join(names)}")
     kept = replace(study, arms=tuple(map(_sound, study.arms))) if without_known_bad else study
-    summaries = [summarise_arm(arm, whole.results) for arm, whole in zip(kept.arms, study.arms, strict=True)]
+    summaries = [summarise_arm(arm, whole) for arm, whole in zip(kept.arms, study.arms, strict=True)]
 
     baselines, pairs = {}, []
     for arm in kept.arms:

@@ -32,5 +32,10 @@ def task_id(result: Result) -> TaskId:
     return result.task, result.task_hash
 
 
+def template_name(result: Result) -> str:
+    """Domains may share a template, such as `exact`."""
+    return f"{result.domain}/{result.template}"
+
+
 def by_task(results: Iterable[Result]) -> dict[TaskId, list[Result]]:
     return group(results, task_id)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from rlm_harness.analysis.grouping import by_task, in_order
+from rlm_harness.analysis.grouping import by_task, in_order, template_name
 from rlm_harness.analysis.spending import Spending, spending
 from rlm_harness.analysis.stats import Interval, accuracy_interval, fraction
 from rlm_harness.analysis.study import StudyArm
@@ -94,6 +94,10 @@ class ArmSummary:
     repl: bool
     score: Score
     domains: Mapping[str, Score]
+    templates: Mapping[str, Rate]
+    difficulties: Mapping[str, Rate]
+    restricted_eligible: bool
+    """No episode is ineligible, even among those that the scores leave out."""
     endings: Endings
     spending: Spending
     offloaded: tuple[Offloaded, ...]
@@ -131,8 +135,8 @@ def score(arm: StudyArm, results: Sequence[Result]) -> Score:
     )
 
 
-def summarise_arm(arm: StudyArm, everything: Sequence[Result]) -> ArmSummary:
-    """`everything` is the arm's results before any with a known-bad gold were left out."""
+def summarise_arm(arm: StudyArm, whole: StudyArm) -> ArmSummary:
+    """`whole` is the arm before any task with a known-bad gold was left out."""
     results = arm.results
     audits = [result.audit for result in results] if arm.repl else []
     return ArmSummary(
@@ -142,13 +146,16 @@ def summarise_arm(arm: StudyArm, everything: Sequence[Result]) -> ArmSummary:
         repl=arm.repl,
         score=score(arm, results),
         domains={name: score(arm, part) for name, part in in_order(results, lambda result: result.domain).items()},
+        templates={name: rate(part) for name, part in in_order(results, template_name).items()},
+        difficulties={name: rate(part) for name, part in in_order(results, lambda r: r.difficulty).items()},
+        restricted_eligible=all(whole.verdict(result) != "ineligible" for result in (*whole.results, *whole.ahead)),
         endings=_endings(arm),
         spending=spending(results),
         offloaded=tuple(_offloaded(result) for result in results if arm.verdict(result) == "ineligible"),
         settled_by_judge=sum(audit.settled != audit.verdict and not audit.person for audit in audits),
         settled_by_person=sum(audit.person is not None and audit.settled != "review" for audit in audits),
-        with_known_bad=rate(everything),
-        without_known_bad=rate([result for result in everything if not result.known_bad]),
+        with_known_bad=rate(whole.results),
+        without_known_bad=rate([result for result in whole.results if not result.known_bad]),
     )
 
 

@@ -22,24 +22,20 @@ class Interval(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean, with its squared standard error and the degrees of freedom of that."""
+    """A mean, with its squared standard error and Yates's correction for its being made of whole tasks."""
 
     mean: float
     variance: float
-    freedom: float
+    correction: float
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        """The difference of two independent means, after Welch and Satterthwaite."""
-        variance = self.variance + other.variance
-        freedom = variance**2 / (self.variance**2 / self.freedom + other.variance**2 / other.freedom)
-        return Estimate(self.mean - other.mean, variance, freedom)
+        """The difference of two independent means."""
+        return Estimate(self.mean - other.mean, self.variance + other.variance, self.correction + other.correction)
 
     @property
     def p(self) -> float:
         """Two-sided, against a true mean of zero."""
-        from scipy.special import stdtr
-
-        return float(2 * stdtr(self.freedom, -abs(self.mean) / math.sqrt(self.variance)))
+        return math.erfc(max(abs(self.mean) - self.correction, 0) / math.sqrt(2 * self.variance))
 
 
 def fraction(part: float, whole: float) -> float | None:
@@ -53,7 +49,7 @@ def wilson(share: float, size: float) -> Interval:
     return Interval(0.0 if share == 0 else centre - reach, 1.0 if share == 1 else centre + reach)
 
 
-def accuracy_interval(tasks: Sequence[tuple[int, int]]) -> Interval | None:
+def accuracy_interval(tasks: Sequence[tuple[float, float]]) -> Interval | None:
     """Wilson's interval from each task's (correct, episodes), at the sample size that the repeats are worth."""
     if not tasks:
         return None
@@ -64,13 +60,12 @@ def accuracy_interval(tasks: Sequence[tuple[int, int]]) -> Interval | None:
     if episodes == len(tasks) or len(tasks) == 1 or share in (0, 1):
         return wilson(share, least)
 
-    from scipy.special import stdtrit
-
-    freedom = len(tasks) - 1
-    variance = sum((correct - share * size) ** 2 for correct, size in tasks) / episodes**2 * len(tasks) / freedom
-    worth = share * (1 - share) / variance if variance else episodes
-    worth = min(worth, episodes) * (_Z / float(stdtrit(freedom, 1 - ALPHA / 2))) ** 2
-    return wilson(share, max(worth, least))
+    # The rare task that is always right, or always wrong, holds most of the variance, and a small sample often has
+    # none. One of each is added, or a 95% interval can miss a third of the time.
+    squares = sum((correct - share * size) ** 2 for correct, size in tasks)
+    squares += (episodes / len(tasks)) ** 2 * (share**2 + (1 - share) ** 2)
+    variance = squares / episodes**2 * len(tasks) / (len(tasks) - 1)
+    return wilson(share, max(least, min(share * (1 - share) / variance, episodes)))
 
 
 def difference_interval(differences: Sequence[float]) -> Interval:
@@ -136,10 +131,10 @@ def proportion(correct: int, size: int) -> Estimate:
 
 
 def _padded(mean: float, squares: float, size: int, lowest: float) -> Estimate:
-    # A sample at 0% or 100% has no spread and would seem certain. One task more at each end of the range mends that,
+    # A sample at 0% or 100% has no spread and would seem certain. Half a task at each end of the range mends that,
     # and keeps the test's level in small, skewed samples.
-    squares += (1 - mean) ** 2 + (lowest - mean) ** 2
-    return Estimate(mean, squares / (size + 1) / size, max(size - 1, 1))
+    squares += ((1 - mean) ** 2 + (lowest - mean) ** 2) / 2
+    return Estimate(mean, squares / size**2, correction=0.5 / size)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

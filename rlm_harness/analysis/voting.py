@@ -58,12 +58,14 @@ def vote(repeats: Sequence[Result], voters: int) -> float:
 
 
 def _ballots(repeats: Sequence[Result]) -> tuple[Ballot, ...]:
-    # Answers are matched by their text alone. Joining all the correct spellings would let the gold steer the vote.
-    numbers = {"": _ABSTAINS}
+    # Answers are matched by their text. Joining all the correct spellings would let the gold steer the vote.
+    numbers: dict[tuple[str, bool], int] = {}
     ballots = []
     for result in repeats:
         answer = "" if result.outcome == "error" else " ".join((result.grade.extracted or "").split())
-        ballots.append((numbers.setdefault(answer, len(numbers)), result.grade.correct))
+        # A grade keeps only the start of a very long answer, so one text can stand for a right and a wrong one.
+        number = numbers.setdefault((answer, result.grade.correct), len(numbers)) if answer else _ABSTAINS
+        ballots.append((number, result.grade.correct))
     return tuple(sorted(ballots))
 
 

@@ -56,7 +56,7 @@ def _score(model: str, score: Score) -> Object:
         **_rate(score),
         "errors": score.errors,
         "official_accuracy": score.official_accuracy,
-        **score.verdicts,
+        **{str(verdict): count for verdict, count in score.verdicts.items()},
         "restricted_accuracy": score.restricted_accuracy,
         "restricted_upper_bound": score.restricted_upper_bound,
         "restricted_eligible": score.restricted_eligible,
@@ -67,6 +67,9 @@ def _arm(arm: ArmSummary) -> Object:
     return {
         **_score(arm.model, arm.score),
         "domains": {name: _score(arm.model, score) for name, score in arm.domains.items()},
+        "restricted_eligible": arm.restricted_eligible,
+        "templates": {name: _rate(rate) for name, rate in arm.templates.items()},
+        "difficulties": {name: _rate(rate) for name, rate in arm.difficulties.items()},
         "sub_model": arm.sub_model if arm.repl else None,
         "settled": {"judge": arm.settled_by_judge, "person": arm.settled_by_person},
         "offloaded": [episode.id for episode in arm.offloaded],

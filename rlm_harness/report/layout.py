@@ -10,6 +10,7 @@ from rlm_harness.report.table import Table
 
 _GAP = "  "
 _INDENT = "  "
+_HEADING_LINES = 2
 
 Line = tuple[str, str]
 """Text, and its Rich style."""
@@ -59,12 +60,14 @@ def table_lines(table: Table, width: int) -> Iterator[Line]:
     for number, block in enumerate(above if hoisted else beside):
         if number:
             yield "", ""
-        yield from _block_lines(block, groups if hoisted else None)
+        yield from _block_lines(block, groups if hoisted else None, width)
 
 
 def _strip(heading: str, cells: list[str], numeric: bool) -> _Strip:
     heading = one_line(heading)
     width = max(map(cell_len, [*cells, *heading.split()]), default=0)
+    while len(wrap(heading, width)) > _HEADING_LINES:
+        width += 1
     return _Strip(wrap(heading, width), cells, numeric, width)
 
 
@@ -92,7 +95,7 @@ def _blocks(labels: list[_Strip], values: list[_Strip], width: int) -> list[list
     return next((blocks for room in range(width) if len(blocks := fill(room)) == fewest), fill(width))
 
 
-def _block_lines(strips: list[_Strip], groups: list[str] | None) -> Iterator[Line]:
+def _block_lines(strips: list[_Strip], groups: list[str] | None, width: int) -> Iterator[Line]:
     indent = "" if groups is None else _INDENT
 
     def line(texts: Sequence[str]) -> str:
@@ -103,6 +106,6 @@ def _block_lines(strips: list[_Strip], groups: list[str] | None) -> Iterator[Lin
         yield line(texts), "dim"
     yield line(["-" * strip.width for strip in strips]), "dim"
     for index, texts in enumerate(zip(*(strip.cells for strip in strips), strict=True)):
-        if groups and groups[index]:
-            yield groups[index], ""
+        if groups:
+            yield from ((part, "") for part in wrap(groups[index], width, _INDENT * 2))
         yield line(texts), ""

@@ -63,23 +63,31 @@ def tabulate(
     return Table(name, title, tuple(columns), rows, tuple(filter(None, notes)), labels)
 
 
+def _hundredths(share: float) -> float:
+    """Nudged, so that 273 of 400 prints as 68.3, as it is rounded by hand, and not as 68.2."""
+    return share * 100 * (1 + 1e-12)
+
+
 def percent(share: float, digits: int = 1) -> str:
     """Never rounds to none or all."""
     step = 10**-digits
     if 0 < share * 100 < step / 2:
         return f"<{step:.{digits}f}%"
-    if 0 < (1 - share) * 100 <= step / 2:
+    if 0 < (1 - share) * 100 <= step / 2 + 1e-9:
         return f">{100 - step:.{digits}f}%"
-    return f"{share * 100:.{digits}f}%"
+    return f"{_hundredths(share):.{digits}f}%"
 
 
 def points(difference: float, digits: int = 1) -> str:
-    text = f"{difference * 100:+.{digits}f}"
+    text = f"{_hundredths(difference):+.{digits}f}"
     return text if float(text) else text[1:]
 
 
 def p_value(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
+    if p < 0.001:
+        return "<0.001"
+    # Three places would round a significant result up to 0.050.
+    return f"{p:.4f}" if 0.0495 <= p < 0.05 else f"{p:.3f}"
 
 
 def _dollars(cost: float) -> str:

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from rlm_harness.analysis import Report
 from rlm_harness.report.layout import Line, table_lines, wrap
-from rlm_harness.report.sections import comparisons, divergence, report_tables, scores
+from rlm_harness.report.sections import DETAILS, comparisons, divergence, report_tables, scores
 from rlm_harness.report.table import Table
 from rlm_harness.report.wording import introductions
 
@@ -19,8 +19,11 @@ _HEADLINE_EPISODES = 3
 
 
 def print_report(report: Report, console: Console | None = None, *, tables: Sequence[str] = ()) -> None:
-    """Print the named tables, or all of them."""
-    _print(report, report_tables(report, tables), [], console)
+    """Print the named tables, or else all but the long ones."""
+    shown = report_tables(report, tables)
+    held = [] if tables else [table.name for table in shown if table.name in DETAILS]
+    closing = [f"More with --table all, or --table NAME: {', '.join(held)}."] if held else []
+    _print(report, [table for table in shown if table.name not in held], closing, console)
 
 
 def print_headline(report: Report, console: Console | None = None) -> None:

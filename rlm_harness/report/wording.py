@@ -45,12 +45,10 @@ def template_sentence(found: Divergence, domain: str) -> str:
     return f"{', '.join(parts)}." if parts else ""
 
 
-def edge_warning(found: Divergence, domain: str) -> str:
-    effect = found.domains[domain]
-    if effect.edge is None:
-        return ""
-    before = "" if effect.baseline_accuracy is None else f"{percent(effect.baseline_accuracy, 0)} to "
-    return f"At the {effect.edge} ({before}{percent(effect.accuracy, 0)}), which limits what can show."
+def edge_warnings(found: Divergence) -> Iterator[str]:
+    for edge, meaning in (("floor", "5% right or less"), ("ceiling", "95% right or more")):
+        if names := [name for name, domain in found.domains.items() if domain.edge == edge]:
+            yield f"{found.arm}: at the {edge} ({meaning}) in {', '.join(names)}, which limits the effect there."
 
 
 def _effect(found: Divergence, effect: float) -> str:

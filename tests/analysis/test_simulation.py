@@ -10,13 +10,14 @@ from rlm_harness.analysis.divergence import DomainEffect, contrasts
 from rlm_harness.analysis.stats import accuracy_interval, bounded_mean, difference_interval, sign_flip_p
 from tests.support.results import result, study_of
 
-TRIALS = [400, pytest.param(20_000, marks=pytest.mark.slow)]
+TRIALS = [1000, pytest.param(20_000, marks=pytest.mark.slow)]
 
 # Each domain is (tasks, the baseline's accuracy or None, the arm's accuracy). Then the repeats.
 EQUAL_GAINS = {
     "two domains": ([(20, 0.1, 0.4)] * 2, 1),
     "five domains": ([(20, 0.1, 0.4)] * 5, 1),
     "large domains": ([(100, 0.3, 0.5)] * 5, 1),
+    "two large domains": ([(150, 0.5, 0.5)] * 2, 1),
     "tiny domains": ([(5, 0.0, 0.5)] * 2, 1),
     "unequal sizes": ([(8, 0.1, 0.8), (200, 0.1, 0.8)], 1),
     "five unequal sizes": ([(tasks, 0.1, 0.4) for tasks in (6, 12, 25, 50, 150)], 1),
@@ -93,7 +94,7 @@ def test_the_error_rates_hold_from_results_to_report(chess, least, most):
     assert least <= flags / 60 <= most
 
 
-@pytest.mark.parametrize(("tasks", "repeats", "accuracy"), [(8, 8, 0.3), (40, 4, 0.05), (40, 4, 0.5)])
+@pytest.mark.parametrize(("tasks", "repeats", "accuracy"), [(8, 8, 0.3), (40, 4, 0.05), (40, 4, 0.5), (20, 16, 0.05)])
 def test_intervals_and_the_paired_test_keep_their_level_with_repeats(tasks, repeats, accuracy):
     draw = random.Random(0)
     missed_accuracy = missed_gain = alarms = 0

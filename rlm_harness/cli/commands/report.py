@@ -1,5 +1,6 @@
 """`rlm-harness report`."""
 
+import io
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -25,7 +26,7 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     form: Annotated[Format, typer.Option("--format", help="How to print the tables.")] = Format.terminal,
     table: Annotated[
-        str, typer.Option(metavar="NAME,...", help="Only these tables. A CSV holds one: `scores` by default.")
+        str, typer.Option(metavar="NAME,...", help="Only these tables, or `all`. A CSV holds one: `scores` by default.")
     ] = "",
     baseline: Annotated[
         str | None, typer.Option(metavar="ARM", help="Measure every arm against this one, not its no-tools arm.")
@@ -51,11 +52,13 @@ def command(
     names = table.replace(",", " ").split()
     if as_json and (names or form is not Format.terminal):
         raise InputError("--json prints the whole report in its own format; leave out --format and --table")
-    if form is Format.csv and len(names) > 1:
+    if form is Format.csv and (len(names) > 1 or "all" in names):
         raise InputError("a CSV file holds one table; give --table one name")
 
     study = load_study(runs or (), data=data, counts=counts or ())
     report = analyse(study, baseline=baseline, without_known_bad=without_known_bad)
+    if form is not Format.terminal and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     if as_json:
         print(json.dumps(report_json(report), indent=2, allow_nan=False))
     elif form is Format.terminal:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from rlm_harness.analysis import Report
 from rlm_harness.errors import InputError
-from rlm_harness.report.sections import comparisons, divergence, scores, tokens
+from rlm_harness.report.sections import comparisons, curves, divergence, scores, spending
 from rlm_harness.report.table import Table
 
 SECTIONS: dict[str, Callable[[Report], Table]] = {
@@ -14,34 +14,41 @@ SECTIONS: dict[str, Callable[[Report], Table]] = {
     "counts": scores.counts,
     "known-bad": scores.known_bad,
     "gain": comparisons.gain,
+    "shared": comparisons.shared,
     "gain-by-verdict": comparisons.gain_by_verdict,
     "divergence": divergence.domains,
     "domain-pairs": divergence.flagged_pairs,
     "endings": scores.endings,
     "limits": scores.limits,
-    "offloaded": scores.offloaded,
-    "tokens": tokens.tokens,
-    "cost": tokens.cost,
-    "side-spend": tokens.side_spend,
+    "offloaded": lambda report: scores.offloaded(report, most=5),
+    "tokens": spending.tokens,
+    "cost": spending.cost,
+    "side-spend": spending.side_spend,
     "repeats": comparisons.repeats,
     "matched-vote": comparisons.matched_vote,
     "gain-by-domain": comparisons.gain_by_domain,
-    "gain-by-difficulty": comparisons.gain_by_difficulty,
-    "gain-by-template": comparisons.gain_by_template,
-    "regression": tokens.regression,
-    "by-tokens": tokens.by_tokens,
-    "by-prompt-length": tokens.by_prompt_length,
-    "by-horizon": tokens.by_horizon,
+    "regression": curves.regression,
+    "by-horizon": curves.by_horizon,
 }
-_ON_REQUEST: dict[str, Callable[[Report], Table]] = {"scores": scores.everything}
+DETAILS: dict[str, Callable[[Report], Table]] = {
+    "by-difficulty": curves.by_difficulty,
+    "gain-by-difficulty": comparisons.gain_by_difficulty,
+    "by-template": curves.by_template,
+    "gain-by-template": comparisons.gain_by_template,
+    "by-tokens": curves.by_tokens,
+    "by-prompt-length": curves.by_prompt_length,
+    "by-domain-and-horizon": curves.by_domain_and_horizon,
+}
+"""Long tables, which a terminal shows only on request."""
+_BY_NAME: dict[str, Callable[[Report], Table]] = {"scores": scores.everything, "offloaded": scores.offloaded}
 
 
 def report_tables(report: Report, names: Sequence[str] = ()) -> list[Table]:
-    """The named tables, or else all that have something to say."""
-    if not names:
-        return [table for build in SECTIONS.values() if (table := build(report)).rows]
-    known = SECTIONS | _ON_REQUEST
+    """The named tables. With no name, or `all`, every table that has something to say."""
+    known = SECTIONS | DETAILS | _BY_NAME
     for name in names:
-        if name not in known:
-            raise InputError(f"there is no table named {name!r}; choose from {', '.join(known)}")
-    return [known[name](report) for name in names]
+        if name not in known and name != "all":
+            raise InputError(f"there is no table named {name!r}; choose from all, {', '.join(known)}")
+    if names and "all" not in names:
+        return [known[name](report) for name in names]
+    return [table for build in (SECTIONS | DETAILS).values() if (table := build(report)).rows]

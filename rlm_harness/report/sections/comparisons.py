@@ -4,12 +4,23 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from rlm_harness.analysis import Report
-from rlm_harness.analysis.caveats import plural
 from rlm_harness.analysis.comparison import Comparison, Difference, MatchedVote
 from rlm_harness.analysis.spending import Amount
 from rlm_harness.analysis.voting import Repeats
 from rlm_harness.records import Verdict
-from rlm_harness.report.table import COUNT, P_VALUE, PERCENT, POINTS, POINTS_SPAN, TEXT, TIMES, Column, Table, tabulate
+from rlm_harness.report.table import (
+    COUNT,
+    P_VALUE,
+    PERCENT,
+    PERCENT_SPAN,
+    POINTS,
+    POINTS_SPAN,
+    TEXT,
+    TIMES,
+    Column,
+    Table,
+    tabulate,
+)
 
 
 class _Row(NamedTuple):
@@ -55,12 +66,25 @@ def gain(report: Report) -> Table:
     if any(comparison.repeated for comparison in report.comparisons):
         test = "A task scores the share of its repeats that were right; p is the sign-flip test over tasks."
     notes = [f"Gains are in percentage points. {test}"]
-    notes += [
-        f"{_pair(c)}: the token ratio covers the {plural(c.token_ratio_tasks, 'task')} with both arms' tokens known."
-        for c in report.comparisons
-        if 0 < c.token_ratio_tasks < c.overall.tasks
-    ]
+    if any(0 < c.token_ratio_tasks < c.overall.tasks for c in report.comparisons):
+        notes.append("The token ratio leaves out episodes with an error or an unknown count.")
     return tabulate("gain", "Gain, paired by task", _overall(report), columns, notes=notes)
+
+
+def shared(report: Report) -> Table:
+    def partial(row: _Row) -> bool:
+        arms = (row.comparison.arm, row.comparison.baseline)
+        return any(report.arms[name].score.tasks > row.difference.tasks for name in arms)
+
+    columns: list[Column[_Row]] = [
+        _PAIR,
+        _TASKS,
+        Column("accuracy", PERCENT, lambda row: row.difference.accuracy),
+        Column("95% CI", PERCENT_SPAN, lambda row: row.difference.accuracy_interval, "accuracy"),
+        Column("baseline", PERCENT, lambda row: row.difference.baseline_accuracy, "baseline_accuracy"),
+        Column("95% CI", PERCENT_SPAN, lambda row: row.difference.baseline_interval, "baseline_accuracy"),
+    ]
+    return tabulate("shared", "Accuracy on the shared tasks", filter(partial, _overall(report)), columns)
 
 
 def gain_by_verdict(report: Report) -> Table:

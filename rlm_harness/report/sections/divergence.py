@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rlm_harness.analysis import Report
 from rlm_harness.analysis.divergence import FEWEST_TASKS, Contrast, Divergence, DomainEffect
 from rlm_harness.report.table import COUNT, NUMBER, P_VALUE, PERCENT, POINTS, TEXT, Column, Table, tabulate
-from rlm_harness.report.wording import contrast_sentence, edge_warning, template_sentence
+from rlm_harness.report.wording import contrast_sentence, edge_warnings, template_sentence
 
 
 class _Row(NamedTuple):
@@ -50,7 +50,7 @@ def flagged_pairs(report: Report) -> Table:
         Column("higher", TEXT, lambda row: row[1].high),
         Column("lower", TEXT, lambda row: row[1].low),
         Column("in", TEXT, lambda row: row[0].measure, "measure"),
-        Column("by points", POINTS, lambda row: row[1].difference, "difference"),
+        Column("gap", POINTS, lambda row: row[1].difference, "difference"),
         Column("Holm p", P_VALUE, lambda row: row[1].p_adjusted, "p_adjusted"),
     ]
     notes = [sentence for found in _tested(report) for sentence in _beside_flags(found)]
@@ -66,16 +66,17 @@ def conclusions(found: Divergence) -> Iterator[str]:
         yield f"{found.arm}: not enough data to compare domains; two need at least {FEWEST_TASKS} tasks each."
         return
     if flagged:
-        pairs = f" in {len(flagged)} of {len(tested)} pairs; most" if len(tested) > 1 else ""
+        pairs = f" in {len(flagged)} of {len(tested)} pairs. Widest" if len(tested) > 1 else ""
         yield f"{found.arm}: its {subject} differs between domains{pairs}: {contrast_sentence(found, flagged[0])}."
     else:
         yield f"{found.arm}: no evidence that its {subject} differs between domains."
     if small := [name for name, domain in found.domains.items() if domain.tasks < FEWEST_TASKS]:
         yield f"{found.arm}: not enough data for {', '.join(small)} (under {FEWEST_TASKS} tasks)."
+    yield from edge_warnings(found)
 
 
 def _beside_flags(found: Divergence) -> Iterator[str]:
     involved = {name for contrast in found.contrasts if contrast.flagged for name in (contrast.high, contrast.low)}
     for name in sorted(involved):
-        if said := " ".join(filter(None, (template_sentence(found, name), edge_warning(found, name)))):
-            yield f"{found.arm}, {name}: {said}"
+        if said := template_sentence(found, name):
+            yield f"{found.arm}, {name}, by template: {said}"

@@ -1,16 +1,15 @@
 """Tables of what each arm scored, and how its episodes ended."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from rlm_harness.analysis import Report
 from rlm_harness.analysis.caveats import plural
 from rlm_harness.analysis.counts import Count
-from rlm_harness.analysis.scores import ArmSummary, Offloaded, Score
+from rlm_harness.analysis.scores import ArmSummary, Endings, Offloaded, Score
 from rlm_harness.report.as_json import report_arms
 from rlm_harness.report.table import COUNT, PERCENT, PERCENT_SPAN, TEXT, YES_NO, Column, Table, tabulate
-
-_EPISODES_NAMED = 10
 
 
 class _Row(NamedTuple):
@@ -33,7 +32,7 @@ _VERDICTS: list[Column[_Row]] = [
     Column("review", COUNT, lambda row: row.score.verdicts["review"]),
     Column("ineligible", COUNT, lambda row: row.score.verdicts["ineligible"]),
     Column("restricted accuracy", PERCENT, lambda row: row.score.restricted_accuracy),
-    Column("if reviews clear", PERCENT, lambda row: row.score.restricted_upper_bound, "restricted_upper_bound"),
+    Column("upper bound", PERCENT, lambda row: row.score.restricted_upper_bound, "restricted_upper_bound"),
 ]
 
 
@@ -46,19 +45,19 @@ def _domains(report: Report) -> list[_Row]:
 
 
 def accuracy(report: Report) -> Table:
-    legend = "n counts episodes, errors included. Official is the accuracy by upstream's rules, quirks and all."
+    legend = "n counts episodes, errors included. Official is the accuracy by upstream's rules."
     return tabulate("accuracy", "Accuracy", _arms(report), [_ARM, *_ACCURACY], notes=[legend])
 
 
 def restricted(report: Report) -> Table:
     rows = _arms(report) if any(arm.repl for arm in report.arms.values()) else []
-    legend = "Restricted accuracy is correct and eligible, over n."
+    legend = "Restricted accuracy is correct and eligible, over n; its upper bound clears every review."
     notes = [legend, *eligibility(report)]
     return tabulate("restricted", "Restricted scoring", rows, [_ARM, *_VERDICTS], notes=notes)
 
 
 def eligibility(report: Report) -> Iterator[str]:
-    if barred := [arm.name for arm in report.arms.values() if not arm.score.restricted_eligible]:
+    if barred := [arm.name for arm in report.arms.values() if not arm.restricted_eligible]:
         yield f"Not eligible for restricted scoring as it stands: {', '.join(barred)}."
     for arm in report.arms.values():
         if arm.settled_by_judge or arm.settled_by_person:
@@ -151,7 +150,7 @@ def known_bad(report: Report) -> Table:
 
 
 def endings(report: Report) -> Table:
-    def share(heading: str, count: Any) -> Column[_Row]:
+    def share(heading: str, count: Callable[[Endings], int]) -> Column[_Row]:
         return Column(heading, PERCENT, lambda row: count(row.arm.endings) / row.score.n if row.score.n else None)
 
     columns: list[Column[_Row]] = [
@@ -183,7 +182,7 @@ def limits(report: Report) -> Table:
     return tabulate("limits", "Limits that were hit", rows, columns, labels=2)
 
 
-def offloaded(report: Report, most: int = _EPISODES_NAMED) -> Table:
+def offloaded(report: Report, most: int = sys.maxsize) -> Table:
     rows = [(arm.name, episode) for arm in report.arms.values() for episode in arm.offloaded[:most]]
     columns: list[Column[tuple[str, Offloaded]]] = [
         Column("arm", TEXT, lambda row: row[0]),
@@ -194,5 +193,5 @@ def offloaded(report: Report, most: int = _EPISODES_NAMED) -> Table:
         Column("line", COUNT, lambda row: row[1].finding and row[1].finding.line),
     ]
     rest = [f"{len(arm.offloaded) - most:,} in {arm.name}" for arm in report.arms.values() if arm.offloaded[most:]]
-    more = f"There are more: {', '.join(rest)}. `rlm-harness audit RUN` explains each." if rest else ""
+    more = f"There are more: {', '.join(rest)}. `rlm-harness audit RUN` lists and explains all." if rest else ""
     return tabulate("offloaded", "Episodes that offloaded", rows, columns, notes=[more], labels=2)

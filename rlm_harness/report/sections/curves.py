@@ -1,15 +1,14 @@
-"""Tables of tokens and cost, and of accuracy against them and against the horizon."""
+"""Tables of accuracy against tokens, prompt length, horizon, template and difficulty."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from rlm_harness.analysis import Report
 from rlm_harness.analysis.caveats import plural
 from rlm_harness.analysis.curves import Bin, Curves
 from rlm_harness.analysis.scores import ArmSummary, Rate
-from rlm_harness.analysis.spending import Amount, Usage
 from rlm_harness.report import table
-from rlm_harness.report.table import COUNT, COUNT_SPAN, DOLLARS, TEXT, TOKENS, Column, Style, Table, tabulate
+from rlm_harness.report.table import COUNT, COUNT_SPAN, TEXT, Column, Table, tabulate
 
 
 class _Point(NamedTuple):
@@ -19,37 +18,7 @@ class _Point(NamedTuple):
     rate: Rate
 
 
-def _per_correct(report: Report, name: str, title: str, style: Style, amount: Callable[[Usage], Amount]) -> Table:
-    columns: list[Column[ArmSummary]] = [
-        Column("arm", TEXT, lambda arm: arm.name),
-        Column("total", style, lambda arm: amount(arm.spending.total)),
-        Column("per episode", style, lambda arm: amount(arm.spending.total).per(arm.score.n)),
-        Column("per correct", style, lambda arm: amount(arm.spending.total).per(arm.score.correct)),
-        Column("root per correct", style, lambda arm: amount(arm.spending.root).per(arm.score.correct)),
-        Column("sub-calls per correct", style, lambda arm: amount(arm.spending.sub).per(arm.score.correct)),
-    ]
-    totals = [amount(arm.spending.total) for arm in report.arms.values()]
-    partial = any(total.at_least and not total.complete for total in totals)
-    legend = f">= marks a lower bound: some calls did not report their {name}." if partial else ""
-    return tabulate(name, title, report.arms.values(), columns, notes=[legend])
-
-
-def tokens(report: Report) -> Table:
-    return _per_correct(report, "tokens", "Tokens, prompt and completion", TOKENS, lambda usage: usage.tokens)
-
-
-def cost(report: Report) -> Table:
-    return _per_correct(report, "cost", "Cost", DOLLARS, lambda usage: usage.cost)
-
-
-def side_spend(report: Report) -> Table:
-    columns: list[Column[tuple[str, Usage]]] = [
-        Column("role", TEXT, lambda row: row[0]),
-        Column("calls", COUNT, lambda row: row[1].calls),
-        Column("tokens", TOKENS, lambda row: row[1].tokens),
-        Column("cost", DOLLARS, lambda row: row[1].cost),
-    ]
-    return tabulate("side-spend", "Judges and extraction, outside any arm", report.side_usage.items(), columns)
+_HORIZON: Column[_Point] = Column("horizon", COUNT, lambda point: point.place)
 
 
 def regression(report: Report) -> Table:
@@ -112,13 +81,30 @@ def by_prompt_length(report: Report) -> Table:
 
 
 def by_horizon(report: Report) -> Table:
-    points = []
-    for row in report.curves:
-        pooled = {"(all)": row.by_horizon} if len(row.by_domain_and_horizon) > 1 else {}
-        for domain, curve in {**pooled, **row.by_domain_and_horizon}.items():
-            points += [_Point(row.arm, domain, horizon, rate) for horizon, rate in curve.items()]
-    axes: list[Column[_Point]] = [
-        Column("domain", TEXT, lambda point: point.part),
-        Column("horizon", COUNT, lambda point: point.place),
+    points = [_Point(row.arm, None, *point) for row in report.curves for point in row.by_horizon.items()]
+    return _curve("by-horizon", "Accuracy against horizon", points, [_HORIZON], [])
+
+
+def by_domain_and_horizon(report: Report) -> Table:
+    points = [
+        _Point(row.arm, domain, *point)
+        for row in report.curves
+        for domain, curve in row.by_domain_and_horizon.items()
+        for point in curve.items()
     ]
-    return _curve("by-horizon", "Accuracy against horizon", points, axes, [])
+    axes = [Column[_Point]("domain", TEXT, lambda point: point.part), _HORIZON]
+    return _curve("by-domain-and-horizon", "Accuracy against horizon, by domain", points, axes, [])
+
+
+def _by_kind(report: Report, kind: str, parts: Callable[[ArmSummary], Mapping[str, Rate]]) -> Table:
+    arms = [arm for arm in report.arms.values() if len(parts(arm)) > 1]
+    points = [_Point(arm.name, None, *part) for arm in arms for part in parts(arm).items()]
+    return _curve(f"by-{kind}", f"Accuracy by {kind}", points, [Column(kind, TEXT, lambda point: point.place)], [])
+
+
+def by_template(report: Report) -> Table:
+    return _by_kind(report, "template", lambda arm: arm.templates)
+
+
+def by_difficulty(report: Report) -> Table:
+    return _by_kind(report, "difficulty", lambda arm: arm.difficulties)

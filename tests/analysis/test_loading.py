@@ -1,0 +1,124 @@
+import pytest
+
+from rlm_harness.analysis import analyse, load_study
+from rlm_harness.errors import InputError
+from rlm_harness.records import Sampling
+from tests.support.results import marks, write_run
+
+BOTH = marks("no-tools", "0 0 1") + marks("open", "1 1 1")
+
+
+def kinds(report):
+    return {caveat.kind for caveat in report.caveats}
+
+
+def test_an_unfinished_run_covers_only_what_every_arm_finished(tmp_path):
+    results = marks("no-tools", "0 0 1 1") + marks("open", "1") + marks("open", "0", first=1, outcome="error")
+    results += marks("open", "0", first=2, outcome="unfinished")
+    report = analyse(load_study(write_run(tmp_path, results)))
+    assert [(arm.score.n, arm.score.correct) for arm in report.arms.values()] == [(2, 0), (2, 1)]
+    assert "only the 2 of 4 tasks that every arm finished" in report.caveats[0].message
+    assert len(report.study.arm("no-tools").ahead) == 2
+
+
+def test_an_unfinished_repeat_is_left_out_of_every_arm(tmp_path):
+    report = analyse(load_study(write_run(tmp_path, marks("no-tools", "01 01") + marks("open", "11 1"))))
+    assert [arm.score.n for arm in report.arms.values()] == [3, 3]
+    assert "3 of 4 episodes an arm" in report.caveats[0].message
+
+
+def test_a_finished_run_has_nothing_to_warn_of(tmp_path):
+    assert analyse(load_study([write_run(tmp_path, BOTH), tmp_path / "episodes" / ".."])).caveats == ()
+
+
+@pytest.mark.parametrize(
+    ("manifest", "kind"),
+    [
+        ({"scripted": True}, "scripted"),
+        ({"isolation": "unconfined"}, "unconfined"),
+        ({"missing": ("logic/hard.json",)}, "partial_data"),
+        ({"sub_model": "acme/larger"}, "sub_model"),
+    ],
+)
+def test_what_weakens_a_run_is_said(tmp_path, manifest, kind):
+    assert kinds(analyse(load_study(write_run(tmp_path, BOTH, **manifest)))) == {kind}
+
+
+def test_only_arms_that_collide_are_named_by_model_and_then_by_run(tmp_path):
+    paths = [
+        write_run(tmp_path / "one", BOTH + marks("restricted", "0 0 0"), model="a"),
+        write_run(tmp_path / "two", marks("open@a", "1") + marks("open@b", "1")),
+        write_run(tmp_path / "x" / "one", marks("open", "1"), model="a"),
+    ]
+    names = [arm.name for arm in load_study(paths).arms]
+    assert names == ["no-tools", "open@a#one", "restricted", "open@a#two", "open@b", "open@a#one-2"]
+
+
+def test_an_episode_and_its_task_come_from_the_arms_own_run(tmp_path):
+    paths = [write_run(tmp_path / m, marks("open", "1", answer=m), model=m, episodes=True) for m in "ab"]
+    study = load_study(paths)
+    [only] = study.arm("open@b").results
+    assert study.episode("open@b", only.id).response == "b"
+    assert study.task("open@b", only.task).key == only.task
+
+
+def test_each_model_is_measured_against_its_own_no_tools_arm(tmp_path):
+    arms = ("no-tools@a", "no-tools@b", "open@b", "open@a", "open@c")
+    report = analyse(load_study(write_run(tmp_path, [each for arm in arms for each in marks(arm, "1 0")])))
+    assert report.baselines == {"open@a": "no-tools@a", "open@b": "no-tools@b"}
+    assert [found.measure for found in report.divergence] == ["gain", "gain", "accuracy"]
+
+
+def test_the_baseline_of_the_same_run_is_preferred(tmp_path):
+    report = analyse(load_study([write_run(tmp_path / name, BOTH, model="m") for name in "ab"]))
+    assert report.baselines == {"open@m#a": "no-tools@m#a", "open@m#b": "no-tools@m#b"}
+
+
+def test_a_baseline_with_another_model_or_other_settings_comes_with_warnings(tmp_path):
+    plain = write_run(tmp_path / "a", marks("no-tools", "0"), model="a", sampling=Sampling(temperature=1))
+    report = analyse(load_study([plain, write_run(tmp_path / "b", marks("open", "1"), model="b")]))
+    assert report.baselines == {"open": "no-tools"}
+    assert kinds(report) == {"different_models", "different_settings"}
+    assert "temperature (unset against 1.0)" in report.caveats[1].message
+
+
+def test_a_chosen_baseline_serves_every_other_arm(tmp_path):
+    study = load_study(write_run(tmp_path, BOTH + marks("restricted", "0 1 0")))
+    assert analyse(study, baseline="open").pairs == (("no-tools", "open"), ("restricted", "open"))
+    with pytest.raises(InputError, match="no-tools, open, restricted"):
+        analyse(study, baseline="opne")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "arm,domain,correct,n\nopen,chess,3,1200\n",
+        "arm,domain,correct,n\nｏｐｅｎ,chess,３,1.2E+03\n",
+        "\ufeffPolicy;Domain;Correct;Total\r\n\r\nopen ;chess;3,0;1 200\r\nopen;Overall;3;1200\r\n",
+        'Results\n\nn,correct,domain,arm\n"1,200",3.0,chess,open\n',
+    ],
+)
+def test_counts_read_the_same_however_they_were_saved(tmp_path, text):
+    (path := tmp_path / "counts.csv").write_bytes(text.encode())
+    [arm] = load_study((), counts=path).counted
+    assert (arm.name, list(arm.domains), arm.total.correct, arm.total.n) == ("open", ["chess"], 3, 1200)
+
+
+@pytest.mark.parametrize(
+    ("rows", "problem"),
+    [
+        ("open,chess,30.6,400", "line 2: correct is '30.6'"),
+        ("open,chess,3,1.200", "line 2: n is '1.200'"),
+        ("open,chess,-1,400", "line 2: correct is '-1'"),
+        ("open,chess,,400", "line 2: correct is ''"),
+        ("open,chess,5,4", "5 correct of 4"),
+        ("open,chess,0,0", "0 correct of 0"),
+        ("open,chess,1,4\nOpen,Chess,2,4", "line 3: open has a second row for chess"),
+        ("open,chess,1,4\n,cs,2,4", "line 3: the arm is empty"),
+        ("", "holds no counts"),
+    ],
+)
+def test_doubtful_counts_are_refused_by_line(tmp_path, rows, problem):
+    (path := tmp_path / "counts.csv").write_text(f"arm,domain,correct,n\n{rows}\n")
+    with pytest.raises(InputError, match=problem):
+        load_study(path)
