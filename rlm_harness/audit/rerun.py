@@ -1,12 +1,13 @@
 """Runs an episode's cells again in the sandbox, with its recorded replies and no model."""
 
+import keyword
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from rlm_harness.audit.logs.cells import is_unseen
 from rlm_harness.audit.logs.entries import as_text
-from rlm_harness.audit.rerun_cells import ANSWER_IF_READY, FOREIGN_NAMES, IMPORT_HELPER, adapt
+from rlm_harness.audit.rerun_cells import ANSWER_IF_READY, FOREIGN_NAMES, IMPORT_HELPER, adapt, submit_fields
 from rlm_harness.audit.rerun_replies import Replies
 from rlm_harness.errors import InputError
 from rlm_harness.records import Episode, Evidence, Step
@@ -19,6 +20,8 @@ __all__ = ["rerun"]
 _OWN_SOURCE = "rlm-harness"
 _HELPER_STEP = 0
 _PROMPT_NAMES = ("context", "context_0", "completion_context", "question", "query")
+_SINGLE = ("llm_query", "rlm_query")
+_BATCHED = ("llm_query_batched", "rlm_query_batched", "llm_batch")
 _CELL_SECONDS = 20.0
 _SECONDS_FOR_A_CELL_THAT_TIMED_OUT = 5.0
 
@@ -85,13 +88,15 @@ class _Session:
         self._spoil = spoil
         self._foreign = episode.source != _OWN_SOURCE
         self._max_chars = None if self._foreign else policy.limits.max_output_chars
+        self._fields = ["response"] if self._foreign else submit_fields(episode)
         self._recurses = policy.limits.max_depth > 1 or any(step.children for step in episode.steps)
-        self._variables = {"prompt": episode.prompt, **episode.variables}
+        named = {name: value for name, value in episode.variables.items() if _can_name_a_variable(name)}
+        self._variables = {"prompt": episode.prompt, **named}
         if self._foreign:
             # Bound once, because in other harnesses the code may use these names for something else.
             inputs = dict.fromkeys(_PROMPT_NAMES, episode.prompt) | self._variables
             repl.run(FOREIGN_NAMES, step=_HELPER_STEP, variables=inputs)
-            self._variables = dict(episode.variables) if episode.source == "dspy" else {}
+            self._variables = named if episode.source == "dspy" else {}
 
     def step(self, step: Step, number: int) -> Step:
         if not _can_run(step):
@@ -100,7 +105,8 @@ class _Session:
         if "replay_import(" in code:
             self._repl.run(IMPORT_HELPER, step=_HELPER_STEP)
         replies = Replies(step, self._spoil)
-        cell = self._repl.run(code, step=number, variables=self._variables, tools=self._tools(replies))
+        tools = self._tools(replies)
+        cell = self._repl.run(code, step=number, variables=self._variables, tools=tools, submit_fields=self._fields)
         if self._foreign and cell.status in ("syntax_error", "refused"):
             return step  # it did run, under another Python
         self._note_answer(cell, step)
@@ -134,8 +140,12 @@ class _Session:
         def one(prompt: Any, *_rest: Any, **_options: Any) -> str:
             return many([prompt])[0]
 
-        batched = ("llm_query_batched", "rlm_query_batched", "llm_batch")
-        return {"llm_query": one, "rlm_query": one, **dict.fromkeys(batched, many)}
+        return dict.fromkeys(_SINGLE, one) | dict.fromkeys(_BATCHED, many)
+
+
+def _can_name_a_variable(name: str) -> bool:
+    taken = (*_SINGLE, *_BATCHED, "SUBMIT", "__builtins__")
+    return name.isidentifier() and not keyword.iskeyword(name) and name not in taken
 
 
 def _without_helpers(evidence: Evidence) -> Evidence:

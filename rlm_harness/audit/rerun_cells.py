@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rlm_harness.audit.logs.cells import imported, missing_modules, parse
-from rlm_harness.records import Step
+from rlm_harness.records import Episode, Step
 from rlm_harness.records.episode import ImportSeen
 
 IMPORT_HELPER = """
@@ -67,6 +67,15 @@ def adapt(step: Step, number: int, *, foreign: bool) -> tuple[str, tuple[ImportS
             edits.append(_Edit(node.func, f"replay_import({ast.unparse(node.func)}, {sorted(missing)})"))
     code = _apply(step.code, edits)
     return _cut_at_error(code, tree, step) if foreign else code, tuple(failed)
+
+
+def submit_fields(episode: Episode) -> list[str]:
+    """An episode does not store its signature's outputs, but the cell that ended it named them."""
+    tree = parse(episode.steps[-1].code) if episode.submitted and episode.steps[-1].status == "ok" else None
+    for node in ast.walk(tree) if tree else ():
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "SUBMIT" and not node.args:
+            return [keyword.arg for keyword in node.keywords if keyword.arg] or ["response"]
+    return ["response"]
 
 
 def _missing(step: Step, foreign: bool) -> set[str]:

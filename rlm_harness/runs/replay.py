@@ -21,13 +21,15 @@ __all__ = ["Difference", "Replayed", "replay_episode", "replay_run"]
 Aspect = Literal["output", "status", "subcalls", "response"]
 
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,16}\b")
-_SCRATCH = re.compile(r"(?:/[\w.-]+)*/rlm[-_]sandbox[\w.-]*")
+_SCRATCH = re.compile(r"(?<![\w./-])(?:/[\w.-]+)*/rlm-sandbox-\w+(?:/tmp\w+|/[0-9a-f]{16})*")
+# Versions of Python quote and underline the lines of a traceback differently.
+_FRAMES = re.compile(r"(?<=Traceback \(most recent call last\):\n)(?:  .*\n)+")
 _READS_CLOCK = re.compile(r"\b(?:import|from)\b.*\b(?:time|timeit|datetime|logging)\b")
 _TIME = re.compile(
     r"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) \w{3} +\d+ [\d:]{8} \d{4}|\d{4}-\d\d-\d\d|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?"
     r"|(?<![\d.])(?:\d+(?:\.\d+)?e-\d+|\d+\.\d+|\d+(?= ?(?:[mµn]?s|secs?|seconds?|mins?|minutes?)\b))"
 )
-_UNSEEDED = re.compile(r"\b(?:secrets|urandom|SystemRandom|uuid|as_completed|(?:seed|default_rng|Random)\(\s*\))")
+_UNSEEDED = re.compile(r"\b(?:secrets|urandom|SystemRandom|uuid|getpid|tempfile|threading|concurrent)\b")
 _MOST_REPLAYS = 8
 _DIFF_LINES = 12
 _DIFF_WIDTH = 160
@@ -122,7 +124,8 @@ def _prompts(step: Step) -> str:
 
 
 def _steady(text: str) -> str:
-    return _SCRATCH.sub("<scratch>", _ADDRESS.sub("<address>", text)) if "0x" in text or "sandbox" in text else text
+    text = _FRAMES.sub("", _ADDRESS.sub("<address>", text))
+    return _SCRATCH.sub("<scratch>", text) if "/rlm-sandbox-" in text else text
 
 
 def _differences(recorded: dict[_Place, str], replays: list[dict[_Place, str]]) -> Iterator[Difference]:

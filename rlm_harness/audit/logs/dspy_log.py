@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from rlm_harness.audit.logs.cells import python_step, unseen_step
-from rlm_harness.audit.logs.entries import Damaged, Entry, Raw, Shape, as_text, entry, first_of
+from rlm_harness.audit.logs.entries import Damaged, Entry, Raw, Shape, as_text, entry, first_of, plain
 from rlm_harness.errors import InputError
 from rlm_harness.records import Call, Episode, Step
 
@@ -70,8 +70,7 @@ def from_trajectory(
 ) -> Episode:
     """The episode behind a `dspy.RLM` result's `trajectory`. Without `response`, it is read from the last step."""
     steps = [step.model_dump() if hasattr(step, "model_dump") else step for step in trajectory]
-    inputs = json.loads(as_text(dict(variables or {})))
-    record = {"trajectory": steps, "prompt": prompt, "response": response, "variables": inputs}
+    record = {"trajectory": steps, "prompt": prompt, "response": response, "variables": dict(variables or {})}
     try:
         return _episode(record | {"id": id, "domain": domain})
     except ValidationError as error:
@@ -101,7 +100,7 @@ def _episode(value: Any, child_id: str = "") -> Episode:
     return Episode(
         id=id,
         prompt=as_text(record.get("prompt") or prompt) or "\n\n".join(map(as_text, variables.values())),
-        variables=variables,
+        variables=plain(variables),
         steps=tuple(steps),
         response=response,
         submitted=response is not None and any(step.status == "ok" and _SUBMITS.search(step.code) for step in steps),

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from rlm_harness.records import Episode
+from rlm_harness.records.base import encodable
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,15 @@ def as_text(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def plain(value: Any) -> Any:
+    """A value that can be stored as JSON: other objects become text, and lone surrogates are spelled out."""
+    if isinstance(value, dict):
+        return {plain(str(key)): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value if value is None or isinstance(value, int | float) else encodable(str(value))
 
 
 def first_of(fields: dict[str, Any], *keys: str) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from rlm_harness.audit.logs.cells import error_in, names_bound, parse, python_step, unseen_step
-from rlm_harness.audit.logs.entries import Damaged, Entry, Raw, Shape, as_text
+from rlm_harness.audit.logs.entries import Damaged, Entry, Raw, Shape, as_text, plain
 from rlm_harness.records import Call, Episode, Step
 
 _CONTEXT = re.compile(r"(?:completion_|session_)?context(?:_(\d{1,9}))?")
@@ -146,7 +146,7 @@ def _episode(completion: _Completion, id: str) -> Episode:
     return Episode(
         id=id,
         prompt="\n\n".join(filter(None, [_question(completion), as_text(context)])),
-        variables=carried | (contexts or {"context": context}),
+        variables=plain(carried | (contexts or {"context": context})),
         steps=tuple(steps),
         # Some versions log the answer as [kind, text].
         response=None if answer is None else as_text(answer[-1] if isinstance(answer, list) and answer else answer),

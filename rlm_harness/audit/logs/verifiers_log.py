@@ -3,7 +3,7 @@
 from typing import Any
 
 from rlm_harness.audit.logs.chat import Message, chat_episode
-from rlm_harness.audit.logs.entries import Shape, as_text, first_of, one_per_record
+from rlm_harness.audit.logs.entries import Shape, as_text, first_of, one_per_record, plain
 from rlm_harness.records import Episode
 
 
@@ -27,7 +27,7 @@ def _episode(value: Any) -> Episode:
         [*_messages(rollout.prompt, "user"), *_messages(rollout.completion, "assistant")],
         id=as_text(first_of(value, "id", "example_id")),
         domain=as_text(info.get("domain", task)),
-        variables={"extra_data": info["context"]} if "context" in info else {},
+        variables={"extra_data": plain(info["context"])} if "context" in info else {},
         source="verifiers",
     )
     # `answer` is the gold. An RLM environment keeps the model's own under `final_answer`.
