@@ -1,0 +1,73 @@
+"""Compare Recursive Language Models with a no-tools baseline, and audit their code for offloading.
+
+The names below are the public interface; docs/python.md describes it. Each is imported on first use, so that
+importing the package loads neither DSPy nor SciPy.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rlm_harness.agents.interpreter import interpreter_factory as interpreter_factory
+    from rlm_harness.agents.module import RLM as RLM
+    from rlm_harness.analysis import analyse as analyse
+    from rlm_harness.analysis import compare as compare
+    from rlm_harness.analysis import episodes_frame as episodes_frame
+    from rlm_harness.analysis import load_study as load_study
+    from rlm_harness.audit import audit_episode as audit_episode
+    from rlm_harness.audit import audit_trajectory as audit_trajectory
+    from rlm_harness.demo.running import run_demo as run_demo
+    from rlm_harness.errors import EpisodeError as EpisodeError
+    from rlm_harness.errors import InputError as InputError
+    from rlm_harness.grading import grade as grade
+    from rlm_harness.models import Connection as Connection
+    from rlm_harness.models import Price as Price
+    from rlm_harness.records import Allowance as Allowance
+    from rlm_harness.records import Sampling as Sampling
+    from rlm_harness.report.figures import figures as figures
+    from rlm_harness.report.html import write_html as write_html
+    from rlm_harness.report.submission import export_longcot as export_longcot
+    from rlm_harness.runs.estimate import estimate as estimate
+    from rlm_harness.runs.runner import run as run
+    from rlm_harness.runs.settings import RunSettings as RunSettings
+    from rlm_harness.runs.store import Run as Run
+    from rlm_harness.tasks import load_tasks as load_tasks
+
+_HOMES = {
+    "RLM": "agents.module",
+    "interpreter_factory": "agents.interpreter",
+    "audit_trajectory": "audit",
+    "audit_episode": "audit",
+    "load_tasks": "tasks",
+    "grade": "grading",
+    "run": "runs.runner",
+    "RunSettings": "runs.settings",
+    "estimate": "runs.estimate",
+    "Run": "runs.store",
+    "Connection": "models",
+    "Price": "models",
+    "Sampling": "records",
+    "Allowance": "records",
+    "run_demo": "demo.running",
+    "load_study": "analysis",
+    "analyse": "analysis",
+    "compare": "analysis",
+    "episodes_frame": "analysis",
+    "write_html": "report.html",
+    "figures": "report.figures",
+    "export_longcot": "report.submission",
+    "InputError": "errors",
+    "EpisodeError": "errors",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

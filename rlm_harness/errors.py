@@ -1,5 +1,18 @@
-"""The one error that means "the user's input is at fault"."""
+"""The errors that users handle."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rlm_harness.records import Episode
 
 
 class InputError(ValueError):
     """Bad usage or input. The message is one line that names the cause and the remedy; commands exit with 2."""
+
+
+class EpisodeError(RuntimeError):
+    """A model server or the sandbox failed. `episode` holds what had happened, and what it cost."""
+
+    def __init__(self, message: str, episode: "Episode") -> None:
+        super().__init__(message)
+        self.episode = episode

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from rlm_policies import Policy
-from rlm_sandbox import Cell, Config, ToolError
-
 from rlm_harness.records import Call
 from rlm_harness.records.base import encodable
+from rlm_policies import Policy
+from rlm_sandbox import Cell, Config, ToolError
 
 BATCH_ERROR = "[ERROR] "
 """Starts the item that `llm_query_batched` returns for a prompt that the model turned down."""

@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,7 @@ def _resolve(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
                 raise PolicyError(f"policy {path} sets both `{key}` and `{key}_file`: keep one")
             own[key] = _read(path.parent / str(own.pop(f"{key}_file"))).strip()
     extra = own.pop("extra_imports", [])
-    fields = _merge(fields, {"name": path.stem} | own)
+    fields = _merge(fields, {"name": re.sub(r"[^A-Za-z0-9._]+", "-", path.stem).strip("-._")[:64] or "custom"} | own)
     if fields.get("imports") == "any":
         fields["imports"] = None
     if not isinstance(extra, list) or (extra and not isinstance(fields.get("imports"), list)):

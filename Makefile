@@ -1,0 +1,56 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: install demo test test-slow test-install test-real-model lint benchmarks constraints
+
+install: $(VENV)/.installed
+
+demo: $(VENV)/.installed
+	$(BIN)/rlm-harness demo
+
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal -m "not slow" -q $(ARGS)
+
+test-slow: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -m slow $(ARGS)
+
+# Runs the demo outside the checkout, from a built wheel and from a git URL.
+test-install: $(VENV)/.installed-dev
+	PYTHON=$(BIN)/python bash .ci/try-install wheel git
+
+# Downloads PyTorch and a small model into an environment of their own.
+test-real-model: $(VENV)/.installed-dev .venv-serve/.installed
+	RLM_HARNESS_TRANSFORMERS=.venv-serve/bin/transformers $(BIN)/python -m pytest -s -m slow tests/test_real_model.py
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmarks: $(VENV)/.installed-dev
+	for name in repl concurrency report auditor startup; do $(BIN)/python -m benchmarks.$$name || exit 1; done
+
+# Needs uv. Add ARGS=--upgrade to move to newer versions.
+constraints:
+	uv pip compile --universal --python-version 3.11 --all-extras --no-header --no-annotate $(ARGS) pyproject.toml -o constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: run make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+# Compiling every module of the test tools would double the time, and the tests import few of them.
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --no-compile --editable ".[dev,ray]"
+	touch $@ $(VENV)/.installed
+
+.venv-serve/.installed:
+	$(PYTHON) -m venv .venv-serve
+	.venv-serve/bin/python -m pip install --quiet torch==2.13.0 "transformers[serving]" requests
+	touch $@

@@ -1,0 +1,181 @@
+"""One RLM episode in progress: its REPL, its steps so far, and the root model as DSPy sees it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import dspy
+
+from rlm_harness.agents.agent import Agent, Sandbox
+from rlm_harness.agents.episode import EpisodeOver
+from rlm_harness.agents.images import Images
+from rlm_harness.agents.screening import refusal
+from rlm_harness.agents.subcalls import RunChild, SubCalls
+from rlm_harness.agents.values import storable
+from rlm_harness.models import Message
+from rlm_harness.models.lm15 import messages_of, response_of
+from rlm_harness.records import Call, Episode, Evidence, Step
+from rlm_harness.records.events import Stepped
+from rlm_harness.repl_rules import cell_text
+from rlm_sandbox import Cell, SandboxError
+
+
+class Session:
+    """Stands where DSPy expects an interpreter. Its owner closes it, so one REPL can serve several turns."""
+
+    def __init__(self, agent: Agent, header: Episode, at: str, images: Images, run_child: RunChild | None) -> None:
+        self.agent, self.header, self.at = agent, header, at
+        self.images = images
+        self.lm = _RootLM(self)
+        self.tools: dict[str, Callable[..., Any]] = {}
+        self.steps: list[Step] = []
+        self.turn = 1
+        self.extracted = False
+        """Whether the steps ran out, so that the answer came from an extraction call."""
+        self._run_child = run_child
+        self._sandbox: Sandbox = agent.open_sandbox()
+        self._requests = 0
+        self._extracting = False
+        self._last_call: Call | None = None
+
+    def start(self) -> None:
+        self._sandbox.start()
+
+    def execute(self, code: str, variables: dict[str, Any] | None = None) -> Any:
+        raise NotImplementedError("cells go through `run_step`, which records them")
+
+    def shutdown(self) -> None:
+        """DSPy calls this after each turn."""
+
+    def close(self) -> None:
+        self._sandbox.close()
+
+    @property
+    def number(self) -> int:
+        """Of the step in progress."""
+        return len(self.steps) + 1
+
+    @property
+    def last_reply(self) -> str:
+        return self._last_call.response if self._last_call else ""
+
+    def begin_extraction(self) -> None:
+        self.extracted = self._extracting = True
+
+    def end_extraction(self) -> None:
+        self._extracting, self._requests = False, 0
+
+    def ask_root(self, messages: list[Message]) -> Call:
+        self._requests += 1
+        step, name = (0, f"extract.{self.turn}") if self._extracting else (self.number, "root")
+        self._last_call = call = self.agent.ask(
+            self.agent.sub_model if self.at else self.agent.model,
+            messages,
+            role="root",
+            at=self.at,
+            step=step,
+            slot=f"{name}.{self._requests}",
+            prompt=_new_text(messages),
+        )
+        if call.truncated:
+            raise EpisodeOver("truncated", "The root model reached its token limit.")
+        return call
+
+    def skip_step(self, reasoning: str, why: str) -> Step:
+        """Record a reply that held no code."""
+        step = self._keep(Step(reasoning=reasoning, output=f"[Error] {why}", status="no_code"), {"bad_reply"})
+        most = self.agent.policy.limits.max_bad_replies
+        if len(self.steps) >= most and all(each.status == "no_code" for each in self.steps[-most:]):
+            raise EpisodeOver("limit", f"{most} replies in a row held no code.", "bad_replies")
+        return step
+
+    def run_step(
+        self,
+        reasoning: str,
+        code: str,
+        variables: Mapping[str, Any],
+        fields: Sequence[str],
+        check: Callable[[dict[str, Any]], str | None],
+    ) -> tuple[Step, dict[str, Any] | None]:
+        """Run a cell, and return its step and what it submitted. `check` says what is wrong with a submission."""
+        subcalls = SubCalls(self.agent, self.at, self.number, self.images, self._run_child)
+
+        def run() -> Cell:
+            tools = subcalls.tools() | self.tools
+            return self._sandbox.run(code, step=self.number, variables=variables, tools=tools, submit_fields=fields)
+
+        if done := self.agent.journal.step(self.at, self.number):
+            # The model goes on from what it was told then. The cell runs again only to bring its variables back.
+            if done.step.ran and done.step.status != "killed" and run().status == "killed":
+                raise SandboxError(f"step {self.number} was killed when it ran again to resume the episode")
+            return self._keep(done.step), done.submitted
+
+        if why := refusal(self._so_far(), code, self.agent.policy):
+            return self._keep(Step(reasoning=reasoning, code=code, output=f"[Error] {why}", status="refused")), None
+
+        cell = run()
+        most = self.agent.policy.limits.max_output_chars
+        output, submitted = cell_text(cell, most), cell.submitted
+        if submitted is not None and (wrong := check(submitted)):
+            output, submitted = f"{output.rstrip()}\n{wrong}".lstrip(), None
+        limits = subcalls.limits | {cell.limit or "", "output_chars" if len(cell.output) > most else ""}
+        step = Step(
+            reasoning=reasoning,
+            code=code,
+            output=output,
+            status=cell.status,
+            error_line=cell.error_line,
+            evidence=Evidence.model_validate(cell.evidence),
+            seconds=cell.seconds,
+        )
+        return self._keep(step, limits - {""}, submitted), submitted
+
+    def _keep(self, step: Step, limits: set[str] | None = None, submitted: dict[str, Any] | None = None) -> Step:
+        step = step.model_copy(update={"turn": self.turn})
+        if not self.agent.journal.step(self.at, self.number):
+            self.agent.journal.add(
+                Stepped(
+                    at=self.at,
+                    number=self.number,
+                    step=step,
+                    limits=tuple(sorted(limits or ())),
+                    submitted=storable(submitted),
+                )
+            )
+        self.steps.append(step)
+        self._requests = 0
+        return step
+
+    def _so_far(self) -> Episode:
+        if self.agent.policy.audit.mode != "live":
+            return self.header
+        steps = [
+            step.model_copy(update={"subcalls": self._subcalls(number)}) for number, step in enumerate(self.steps, 1)
+        ]
+        return self.header.model_copy(update={"steps": tuple(steps)})
+
+    def _subcalls(self, number: int) -> tuple[Call, ...]:
+        attempts = sorted(self.agent.journal.attempts(self.at, number).values(), key=lambda called: called.order)
+        return tuple(called.call for called in attempts if called.call.role == "sub")
+
+
+class _RootLM(dspy.BaseLM):  # type: ignore[misc]
+    """Goes straight to the gateway, past DSPy's cache, retries and default reasoning effort.
+
+    It claims no native reasoning, so every model writes a plan, which later steps and the audit can read.
+    """
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session.agent.model, cache=False, num_retries=0)
+        self._session = session
+
+    def __call__(self, request: Any, **_: Any) -> Any:
+        return response_of(self._session.ask_root(messages_of(request)))
+
+
+def _new_text(messages: list[Message]) -> str:
+    """The part of a request that follows the model's last reply."""
+    start = max((index + 1 for index, each in enumerate(messages) if each["role"] == "assistant"), default=0)
+    return "\n\n".join(
+        content if isinstance(content := each["content"], str) else "\n".join(p.get("text", "") for p in content)
+        for each in messages[start:]
+    )

@@ -1,0 +1,163 @@
+"""The model functions of one cell: `llm_query`, `llm_query_batched` and `rlm_query`."""
+
+import contextvars
+import hashlib
+import threading
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from rlm_harness.agents.agent import Agent
+from rlm_harness.agents.images import Images
+from rlm_harness.models import BudgetExceeded, CallFailed
+from rlm_harness.records import Call
+from rlm_harness.records.events import Ended
+from rlm_harness.repl_rules import model_tools, prompt_text, subcall_error
+from rlm_sandbox import StopCell, ToolError
+
+RunChild = Callable[[str, str, int, int], Ended]
+"""Takes the child's name in the tree, its prompt, the parent's step and the order of asking."""
+
+_BATCH_WIDTH = 16
+_ABOUT_THE_REQUEST = ("context_length", "unsupported_input", "rejected")
+
+
+class SubCalls:
+    """Gives each request a slot, from its text and how often that text was asked, so that a resume finds its reply."""
+
+    def __init__(self, agent: Agent, at: str, step: int, images: Images, run_child: RunChild | None) -> None:
+        self._agent, self._at, self._step = agent, at, step
+        self._images = images
+        self._run_child = run_child
+        self._lock = threading.Lock()
+        self._asked: Counter[str] = Counter()
+        self._order = 0
+        self._done = agent.journal.step(at, step)
+        recorded = agent.journal.attempts(at, step).values() if self._done else ()
+        self._unused = {
+            each.slot: each.call for each in sorted(recorded, key=lambda e: e.order) if each.call.role == "sub"
+        }
+        self._unused_children = [child.at for child in agent.journal.children(at, step)] if self._done else []
+        self.limits: set[str] = set()
+
+    def tools(self) -> dict[str, Callable[..., Any]]:
+        return model_tools(self._ask_all, self._recurse if self._run_child else None)
+
+    def _ask_all(self, prompts: list[Any]) -> list[str | ToolError]:
+        texts = [prompt_text(prompt) for prompt in prompts]
+        with self._lock:
+            slots = self._slots(texts, "")
+            known = self._rebuild(slots)
+            self._claim([slot for slot in slots if slot not in known], texts, "")
+            first, self._order = self._order, self._order + len(texts)
+        failed = threading.Event()
+
+        def ask(index: int) -> Call | None:
+            # After one failure ends the cell, the rest of its batch is not worth buying.
+            if failed.is_set():
+                return None
+            try:
+                return known.get(slots[index]) or self._buy(texts[index], slots[index], first + index)
+            except BaseException:
+                failed.set()
+                raise
+
+        if len(texts) == 1:
+            calls = [ask(0)]
+        else:
+            with ThreadPoolExecutor(_BATCH_WIDTH, thread_name_prefix="sub-call") as pool:
+                futures = [pool.submit(contextvars.copy_context().run, ask, index) for index in range(len(texts))]
+            # A fault of the server's or the run's outranks an episode's limit.
+            errors = [error for future in futures if (error := future.exception())]
+            if errors:
+                raise min(errors, key=lambda error: isinstance(error, StopCell))
+            calls = [future.result() for future in futures]
+        return [self._reply(call) for call in calls if call]
+
+    def _buy(self, text: str, slot: str, order: int) -> Call:
+        messages = [{"role": "user", "content": self._images.content(text)}]
+        try:
+            return self._agent.ask(
+                self._agent.sub_model,
+                messages,
+                role="sub",
+                at=self._at,
+                step=self._step,
+                slot=slot,
+                order=order,
+                prompt=text,
+            )
+        except BudgetExceeded as exceeded:
+            raise _out_of(exceeded.limit) from exceeded
+        except CallFailed as failed:
+            if failed.call.failure not in _ABOUT_THE_REQUEST:
+                raise
+            return failed.call
+
+    def _reply(self, call: Call) -> str | ToolError:
+        error = subcall_error(call)
+        if error is None:
+            return call.response
+        self.limits.add("subcall_truncated" if call.truncated else f"subcall_{call.failure}")
+        return ToolError(error)
+
+    def _recurse(self, prompt: str) -> str:
+        assert self._run_child
+        prefix = f"{self._at}/{self._step}:"
+        with self._lock:
+            (at,) = self._slots([prompt], prefix)
+            if self._unused_children:
+                at = at if at in self._unused_children else self._unused_children[0]
+                self._unused_children.remove(at)
+            self._claim([at], [prompt], prefix)
+            order, self._order = self._order, self._order + 1
+        end = self._run_child(at, prompt, self._step, order)
+        if end.response is None:
+            raise ToolError(f"The child episode gave no answer ({end.outcome}).")
+        return end.response
+
+    def _slots(self, texts: list[str], prefix: str) -> list[str]:
+        seen: Counter[str] = Counter()
+        slots = []
+        for text in texts:
+            name = _name(text, prefix)
+            seen[name] += 1
+            slots.append(f"{name}.{self._asked[name] + seen[name]}")
+        return slots
+
+    def _rebuild(self, slots: list[str]) -> dict[str, Call]:
+        """The replies of a finished step that runs again, only to bring its variables back.
+
+        A prompt that differs this time, say by a timestamp, gets the reply that the cell got in its place before.
+        """
+        known = {slot: self._unused.pop(slot) for slot in slots if slot in self._unused}
+        for slot in slots:
+            if slot not in known and self._unused and not self._stopped_before:
+                known[slot] = self._unused.pop(next(iter(self._unused)))
+        if self._stopped_before and len(known) < len(slots):
+            raise StopCell("A limit stopped this cell.", "subcalls")
+        return known
+
+    @property
+    def _stopped_before(self) -> bool:
+        return self._done is not None and self._done.step.status == "stopped"
+
+    def _claim(self, slots: list[str], texts: list[str], prefix: str) -> None:
+        limit = self._agent.policy.limits.max_subcalls
+        left = self._agent.journal.claim_subcalls(self._at, self._step, slots, limit)
+        if left is not None:
+            raise StopCell(
+                f"This asks for {len(slots)} more sub-calls, and {left} of the episode's {limit} are left. "
+                "Go on from the results that you have.",
+                "subcalls",
+            )
+        self._asked.update(_name(text, prefix) for text in texts)
+
+
+def _name(text: str, prefix: str) -> str:
+    return prefix + hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _out_of(limit: str) -> StopCell:
+    return StopCell(f"The episode's budget of {limit} has no room for this sub-call. Submit your best answer.", limit)

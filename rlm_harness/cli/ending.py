@@ -1,0 +1,16 @@
+"""The scores that `run` and `demo` end with."""
+
+import json
+from pathlib import Path
+
+from rlm_harness.analysis import analyse, load_study
+from rlm_harness.report.as_json import report_json
+from rlm_harness.report.terminal import print_headline
+
+
+def print_scores(run: Path, *, as_json: bool = False) -> None:
+    report = analyse(load_study([run]))
+    if as_json:
+        print(json.dumps(report_json(report), indent=2, allow_nan=False))
+    else:
+        print_headline(report)

@@ -1,0 +1,100 @@
+"""Starts or resumes a run."""
+
+import dataclasses
+import resource
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from rlm_harness.errors import InputError
+from rlm_harness.models import Backend, Gateway
+from rlm_harness.records import Result, TaskSet
+from rlm_harness.repl_rules import sandbox_config
+from rlm_harness.runs.ledger import resumed_budget
+from rlm_harness.runs.plan import Plan, make_plan
+from rlm_harness.runs.resume import check_folder, drift, joined
+from rlm_harness.runs.sandboxes import Executor, LocalExecutor, Sandboxes, check_sandbox, make_executor
+from rlm_harness.runs.scheduler import Progress, Scheduler
+from rlm_harness.runs.settings import RunSettings
+from rlm_harness.runs.store import Run, lock_folder, make_folder
+from rlm_harness.runs.worker import Worker
+
+Watcher = Callable[[Progress], None]
+
+
+def run(tasks: TaskSet, settings: RunSettings, out: str | Path, *, watch: Watcher | None = None) -> Progress:
+    """Play every arm on every task into the folder `out`, going on from whatever it holds.
+
+    Bad input raises `InputError` before any call. A stop for the budget or an interrupt is no error: the result's
+    `stopped` says why. `watch` is called several times a second, from this thread.
+    """
+    return execute(make_plan(tasks, settings), settings, Path(out), watch)
+
+
+def run_scripted(
+    tasks: TaskSet, settings: RunSettings, backends: Mapping[str, Backend], out: Path, watch: Watcher | None = None
+) -> Progress:
+    """As `run`, with scripts for models. The manifest says so, and so does every report."""
+    plan = make_plan(tasks, settings)
+    plan = dataclasses.replace(plan, manifest=plan.manifest.model_copy(update={"scripted": True}))
+    return execute(plan, settings, out, watch, backends)
+
+
+def execute(
+    plan: Plan, settings: RunSettings, out: Path, watch: Watcher | None, backends: Mapping[str, Backend] | None = None
+) -> Progress:
+    check_folder(out)
+    if Run.is_run(out):
+        joined(Run.open(out), plan)  # refuse changed settings before the slower checks
+    with ExitStack() as stack:
+        gateway = stack.enter_context(closing(Gateway(settings.connection, settings.sampling, backends=backends)))
+        for model in plan.models():
+            gateway.check(model, allowances=(settings.allowance, settings.episode_allowance))
+        executor: Executor = LocalExecutor()
+        if plan.needs_sandbox:
+            executor = stack.enter_context(closing(make_executor(settings.executor, settings.ray_address)))
+            plan = _with_isolation(plan, settings, executor, out)
+        _allow_many_files()
+
+        make_folder(out)
+        stack.enter_context(lock_folder(out))
+        notes, whole = plan.warnings(), plan
+        if Run.is_run(out):
+            earlier = Run.open(out)
+            whole = joined(earlier, plan)
+            notes = [*whole.warnings(), *drift(earlier.manifest, plan.manifest)]
+        store = Run.create(out, whole.manifest, whole.tasks)
+
+        finished = finished_results(store)
+        budget = resumed_budget(store, list(finished.values()), settings.allowance)
+        worker = Worker(store, settings, gateway, budget, Sandboxes(executor))
+        progress = Scheduler(worker, list(plan.jobs()), finished, notes, watch).work()
+        if gateway.stopped and gateway.stopped.bad_input:
+            raise InputError(gateway.stopped.reason)
+        return progress
+
+
+def finished_results(store: Run) -> dict[str, Result]:
+    """The episodes that a resume leaves alone. A row whose log was torn does not count, and nor does an error."""
+    return {result.id: result for result in store.results() if result.outcome != "error" and store.has_ended(result.id)}
+
+
+def _with_isolation(plan: Plan, settings: RunSettings, executor: Executor, out: Path) -> Plan:
+    hidden = (*settings.hidden, out)
+    configs = {
+        sandbox_config(arm.policy, hidden=hidden, allow_unconfined=settings.allow_unconfined)
+        for arm in plan.manifest.arms
+        if arm.policy.repl
+    }
+    levels = {check_sandbox(executor, config) for config in configs}
+    isolation = "unconfined" if "unconfined" in levels else "confined"
+    return dataclasses.replace(plan, manifest=plan.manifest.model_copy(update={"isolation": isolation}))
+
+
+def _allow_many_files() -> None:
+    """Each episode holds sockets for its REPL and its calls, and the usual soft limit is 1,024 or less."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,0 +1,131 @@
+"""Where a run's REPLs live, and closing them all when it is interrupted."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+from rlm_harness.agents.agent import Sandbox
+from rlm_harness.errors import InputError
+from rlm_harness.models import RunStopped
+from rlm_sandbox import Cell, Config, Isolation, Repl, SandboxError, probe
+
+
+class Executor(Protocol):
+    def isolation(self) -> Isolation:
+        """That of the least confined machine."""
+
+    def repl(self, config: Config) -> Sandbox: ...
+
+    def close(self) -> None: ...
+
+
+class LocalExecutor:
+    def isolation(self) -> Isolation:
+        return probe()
+
+    def repl(self, config: Config) -> Sandbox:
+        return Repl(config)
+
+    def close(self) -> None:
+        """The fork server is shared by the process, and ends with it."""
+
+
+def make_executor(name: str, ray_address: str | None) -> Executor:
+    if name == "local":
+        if ray_address:
+            raise InputError("--ray-address is for --executor ray: add that, or leave the address out")
+        return LocalExecutor()
+    if name != "ray":
+        raise InputError(f"unknown executor {name!r}: use local or ray")
+    try:
+        from rlm_harness.runs.ray_executor import RayExecutor
+    except ModuleNotFoundError as error:
+        if error.name != "ray":
+            raise
+        raise InputError('--executor ray needs Ray: run `pip install ".[ray]"` in a clone of rlm-harness') from None
+    return RayExecutor(ray_address)
+
+
+def check_sandbox(executor: Executor, config: Config) -> str:
+    """Run a cell before the first paid call. Returns the isolation level for the manifest."""
+    isolation = executor.isolation()
+    if not isolation.confined and not config.allow_unconfined:
+        raise InputError(
+            f"the kernel cannot confine the model's code here ({isolation.reason}): "
+            "use Linux with Landlock, or give --allow-unconfined to run it with your own rights"
+        )
+    repl = executor.repl(config)
+    try:
+        cell = repl.run("print(6 * 7)", step=1, variables={}, tools={}, submit_fields=("response",))
+        if cell.output.strip() != "42":
+            raise SandboxError(cell.error or "a test cell printed the wrong thing")
+    except SandboxError as error:
+        raise InputError(
+            f"the sandbox does not work ({error}): check the limits, and see `rlm-harness doctor`"
+        ) from error
+    finally:
+        repl.close()
+    return "confined" if isolation.confined else "unconfined"
+
+
+class Sandboxes:
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+        self._open: set[Sandbox] = set()
+        self._lock = threading.Lock()
+        self.interrupted = False
+
+    def open(self, config: Config) -> Sandbox:
+        sandbox = _Tracked(self._executor.repl(config), self)
+        with self._lock:
+            self._open.add(sandbox)
+        return sandbox
+
+    def forget(self, sandbox: Sandbox) -> None:
+        with self._lock:
+            self._open.discard(sandbox)
+
+    def interrupt(self) -> None:
+        with self._lock:
+            self.interrupted = True
+            sandboxes = list(self._open)
+        for sandbox in sandboxes:
+            sandbox.close()
+
+
+class _Tracked:
+    """A cell that an interrupt cut short is no fault of the model's or the sandbox's, so it is never recorded."""
+
+    def __init__(self, repl: Sandbox, owner: Sandboxes) -> None:
+        self._repl, self._owner = repl, owner
+
+    def start(self) -> None:
+        self._unless_interrupted(self._repl.start)
+
+    def run(
+        self,
+        code: str,
+        *,
+        step: int,
+        variables: Mapping[str, Any],
+        tools: Mapping[str, Callable[..., Any]],
+        submit_fields: Sequence[str],
+    ) -> Cell:
+        cell: Cell = self._unless_interrupted(
+            lambda: self._repl.run(code, step=step, variables=variables, tools=tools, submit_fields=submit_fields)
+        )
+        return cell
+
+    def close(self) -> None:
+        self._owner.forget(self)
+        self._repl.close()
+
+    def _unless_interrupted(self, action: Callable[[], Any]) -> Any:
+        try:
+            result = None if self._owner.interrupted else action()
+        except SandboxError:
+            if not self._owner.interrupted:
+                raise
+        if self._owner.interrupted:
+            raise RunStopped("interrupted")
+        return result

@@ -1,0 +1,137 @@
+"""Keeps a number of episodes going at once, and stops them in good order."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass
+
+from rlm_harness.errors import InputError
+from rlm_harness.models import RunStopped
+from rlm_harness.records import Result, Spend
+from rlm_harness.runs.ledger import Clock
+from rlm_harness.runs.plan import Job
+from rlm_harness.runs.worker import Worker
+
+_SECONDS_BETWEEN_UPDATES = 0.2
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Counts of the episodes that were asked for, those finished by an earlier resume included."""
+
+    total: int
+    finished: int
+    errors: int
+    running: int
+    spend: Spend
+    """Of the whole run, over all its resumes."""
+    stopped: str | None = None
+    """Why the run stopped early."""
+    notes: tuple[str, ...] = ()
+    """Warnings, and the causes of errors."""
+
+    @property
+    def unfinished(self) -> int:
+        return self.total - self.finished - self.errors
+
+
+class Scheduler:
+    def __init__(
+        self,
+        worker: Worker,
+        jobs: list[Job],
+        finished: Mapping[str, Result],
+        notes: list[str],
+        watch: Callable[[Progress], None] | None,
+    ) -> None:
+        self._worker, self._notes, self._watch = worker, notes, watch
+        self._pending = [job for job in reversed(jobs) if job.id not in finished]
+        self._total = len(jobs)
+        self._counts = Counter(finished=len(jobs) - len(self._pending))
+        self._causes: dict[str, str] = {}
+        self._lock = threading.Lock()
+        self._clock = Clock(worker.run, worker.budget)
+
+    def work(self) -> Progress:
+        lanes = min(self._worker.settings.concurrency, len(self._pending))
+        self._update()
+        with ThreadPoolExecutor(max(lanes, 1), thread_name_prefix="episode") as pool:
+            futures = []
+            while True:
+                try:
+                    while len(futures) < lanes:
+                        futures.append(pool.submit(self._lane))
+                    if not wait(futures, _SECONDS_BETWEEN_UPDATES).not_done:
+                        break
+                    self._update()
+                except KeyboardInterrupt:
+                    self._interrupt()
+                except BaseException:
+                    self._worker.gateway.stop("the run failed")
+                    self._worker.sandboxes.interrupt()
+                    raise
+        for future in futures:
+            future.result()
+        with suppress(InputError):
+            self._clock.mark()
+        return self._update()
+
+    def _lane(self) -> None:
+        while job := self._take():
+            kind = None
+            try:
+                result, episode = self._worker.finish(job)
+                kind = "errors" if result.outcome == "error" else "finished"
+                if kind == "errors":
+                    self._causes.setdefault((episode.error or "")[:40], f"{job.id}: {episode.error}")
+            except RunStopped:
+                pass
+            except InputError as error:  # a full disk, or a damaged log
+                self._worker.gateway.stop(str(error))
+            except BaseException:
+                self._worker.gateway.stop("the run failed")
+                raise
+            finally:
+                with self._lock:
+                    self._counts.update(running=-1, **({kind: 1} if kind else {}))
+
+    def _take(self) -> Job | None:
+        with self._lock:
+            if self._worker.gateway.stopped or not self._pending:
+                return None
+            self._counts["running"] += 1
+            return self._pending.pop()
+
+    def _interrupt(self) -> None:
+        worker = self._worker
+        if worker.sandboxes.interrupted:
+            worker.gateway.abort("interrupted")
+            return
+        worker.gateway.stop("interrupted")
+        self._notes.append("stopping once the calls in flight are stored; press Ctrl-C again to give them up")
+        worker.sandboxes.interrupt()
+
+    def _update(self) -> Progress:
+        gateway, budget = self._worker.gateway, self._worker.budget
+        try:
+            self._clock.tick()
+            budget.check_time()
+        except (InputError, RunStopped) as error:
+            gateway.stop(str(error))
+        with self._lock:
+            counts = self._counts.copy()
+        left = self._total - counts["finished"] - counts["errors"]
+        progress = Progress(
+            total=self._total,
+            finished=counts["finished"],
+            errors=counts["errors"],
+            running=counts["running"],
+            spend=budget.spent,
+            stopped=gateway.stopped.reason if gateway.stopped and left else None,
+            notes=(*self._notes, *gateway.warnings, *list(self._causes.values())[:5]),
+        )
+        if self._watch:
+            self._watch(progress)
+        return progress

@@ -1,0 +1,98 @@
+"""Takes one job from its log so far to a stored result."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from rlm_harness.agents.agent import Agent
+from rlm_harness.agents.episode import play_baseline
+from rlm_harness.agents.journal import Journal
+from rlm_harness.audit import audit_episode
+from rlm_harness.grading import grade
+from rlm_harness.models import Budget, CallFailed, Gateway, RunStopped
+from rlm_harness.records import Episode, Result
+from rlm_harness.records.events import Ended, Event, Started
+from rlm_harness.repl_rules import sandbox_config
+from rlm_harness.runs.files import WriteError
+from rlm_harness.runs.plan import Job
+from rlm_harness.runs.results import summarise
+from rlm_harness.runs.sandboxes import Sandboxes
+from rlm_harness.runs.settings import RunSettings
+from rlm_harness.runs.store import Run
+from rlm_sandbox import SandboxError
+
+_SANDBOX_TRIES = 4
+
+
+@dataclass(frozen=True)
+class Worker:
+    run: Run
+    settings: RunSettings
+    gateway: Gateway
+    budget: Budget
+    sandboxes: Sandboxes
+
+    def finish(self, job: Job) -> tuple[Result, Episode]:
+        """Raises `RunStopped` if the run stops first, and `WriteError` if the folder takes no more."""
+        journal = Journal(self.run.events(job.id), lambda event: self._write(job, event))
+        header = job.header(self.run.manifest.seed)
+        # A new sandbox goes on from the recorded replies, so trying again costs nothing.
+        for _ in range(_SANDBOX_TRIES):
+            with suppress(SandboxError):
+                self._play(job, header, journal)
+                break
+        episode = journal.episode()
+        response = episode.response if episode.outcome == "answered" else None
+        graded = grade(job.task, response, extract=self._extractor())
+        result = summarise(episode, job.task, graded, audit_episode(episode, job.arm.policy))
+        self.run.save_result(result)
+        return result, episode
+
+    def _play(self, job: Job, header: Episode, journal: Journal) -> None:
+        policy, settings = job.arm.policy, self.settings
+        budget = Budget(
+            self.run.manifest.episode_allowance,
+            scope="episode",
+            parent=self.budget,
+            earlier=journal.calls(),
+            elapsed=journal.elapsed,
+        )
+        hidden = (*settings.hidden, self.run.path)
+        config = sandbox_config(policy, seed=header.seed, hidden=hidden, allow_unconfined=settings.allow_unconfined)
+        agent = Agent(
+            policy, job.arm.model, job.arm.sub_model, self.gateway, journal, lambda: self.sandboxes.open(config), budget
+        )
+        try:
+            if policy.repl:
+                from rlm_harness.agents.rlm import play_rlm  # DSPy takes seconds to import; a baseline needs none
+
+                play_rlm(agent, Started(episode=header))
+            else:
+                play_baseline(agent, header)
+        except CallFailed:
+            pass  # recorded as an error, which the next resume retries
+        except (RunStopped, SandboxError, WriteError):
+            raise
+        except Exception as error:
+            # A fault of the harness's in one episode must not take down the others, or pass as a wrong answer.
+            journal.add(Ended(outcome="error", error=f"internal error: {type(error).__name__}: {error}"))
+
+    def _write(self, job: Job, event: Event) -> None:
+        try:
+            self.run.add_event(job.id, event)
+        except WriteError as error:
+            self.gateway.stop(str(error))  # buy nothing that cannot be kept
+            raise
+
+    def _extractor(self) -> Callable[[str], str] | None:
+        model = self.run.manifest.extract_model
+        if model is None:
+            return None
+
+        def extract(prompt: str) -> str:
+            messages = [{"role": "user", "content": prompt}]
+            return self.gateway.call(
+                model, messages, role="extract", record=self.run.add_call, budget=self.budget
+            ).response
+
+        return extract

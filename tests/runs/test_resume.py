@@ -1,0 +1,209 @@
+import json
+import os
+import resource
+import signal
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from rlm_harness.demo.scripted.protocol import is_root_request, step_number
+from rlm_harness.runs.store import Run
+from tests.support.agents import DELEGATE, script, successor, sums, write_tasks
+from tests.support.cli import cli, cli_process
+from tests.support.server import Fault, ScriptedServer
+
+GOOD = script(*DELEGATE, sub=successor)
+CALLS = 6 * (1 + 3)
+
+
+def assert_complete(out):
+    results = Run.open(out).results()
+    assert [result.grade.correct for result in results] == [True] * 12
+
+
+def snapshot(out):
+    return {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+
+
+def descendants(pid):
+    parents = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
+        except OSError:
+            continue
+    found = {pid}
+    while more := {child for child, parent in parents.items() if parent in found} - found:
+        found |= more
+    return found - {pid}
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+class Held:
+    """A model that holds its reply to the first request for step 2 until it is released."""
+
+    def __init__(self):
+        self.reached, self.released = threading.Event(), threading.Event()
+
+    def wait_for(self, process):
+        while not self.reached.wait(0.1):
+            assert process.poll() is None, process.communicate()
+
+    def __call__(self, request):
+        if is_root_request(request["messages"]) and step_number(request["messages"]) == 2 and not self.reached.is_set():
+            self.reached.set()
+            self.released.wait(200)
+        return GOOD(request)
+
+
+def test_repeating_a_finished_run_buys_nothing(run, out):
+    with ScriptedServer(GOOD) as server:
+        first, second = run(server), run(server, "--concurrency", 2)
+    assert (first.returncode, second.returncode, server.received) == (0, 0, CALLS)
+    assert first.stdout == second.stdout
+
+
+def test_after_kill_9_only_the_call_in_flight_is_bought_again(run, arguments, out):
+    held = Held()
+    with ScriptedServer(held) as server:
+        process = cli_process(*arguments(server, "--concurrency", 1))
+        held.wait_for(process)
+        sandboxes = descendants(process.pid)
+
+        assert "another process is writing" in run(server).stderr
+        in_progress = cli("report", out, "--json")
+        assert (in_progress.returncode, "arms" in json.loads(in_progress.stdout)) == (0, True)
+
+        process.kill()
+        process.communicate()
+        held.released.set()
+        assert run(server).returncode == 0
+    assert server.received == CALLS + 1
+    assert_complete(out)
+    deadline = time.monotonic() + 60
+    while any(map(is_running, sandboxes)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not any(map(is_running, sandboxes))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_keeps_the_reply_in_flight(run, arguments, out, stop):
+    held = Held()
+    with ScriptedServer(held) as server:
+        process = cli_process(*arguments(server, "--concurrency", 1), start_new_session=True)
+        held.wait_for(process)
+        os.killpg(process.pid, stop)
+        assert any("calls in flight" in line for line in process.stderr)
+        held.released.set()
+        assert "Stopped: interrupted" in process.stderr.read()
+        process.communicate()
+        assert process.returncode == 1
+        assert run(server).returncode == 0
+    assert server.received == CALLS
+    assert_complete(out)
+
+
+def test_torn_last_lines_lose_and_double_nothing(run, out):
+    with ScriptedServer(GOOD) as server:
+        run(server)
+        before = Run.open(out).results()
+        for path in (*Run.open(out).logs(), out / "results.jsonl"):
+            path.write_bytes(path.read_bytes()[:-20])
+        assert run(server).returncode == 0
+    assert server.received == CALLS
+    timeless = [
+        [result.model_copy(update={"seconds": 0}) for result in rows] for rows in (before, Run.open(out).results())
+    ]
+    assert timeless[0] == timeless[1]
+
+
+def test_a_full_disk_stops_the_spending_and_the_run_resumes(run, arguments, out):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (3000, resource.RLIM_INFINITY))
+
+    with ScriptedServer(GOOD) as server:
+        more = ("--concurrency", 1, "--repeats", 2)
+        process = cli_process(*arguments(server, *more, policy="no-tools"), preexec_fn=small_disk)
+        assert "cannot write" in process.communicate()[1]
+        assert (process.returncode, server.received < 12) == (1, True)
+        assert run(server, *more, policy="no-tools").returncode == 0
+    assert server.received == 12
+    assert_complete(out)
+
+
+def test_exhausted_credit_leaves_episodes_unfinished_and_not_wrong(run, out):
+    with ScriptedServer(lambda request: GOOD(request) if server.completed < 9 else Fault.no_credit()) as server:
+        assert run(server, "--concurrency", 1).returncode == 1
+    assert all(result.grade.correct for result in Run.open(out).results())
+    with ScriptedServer(GOOD) as server:
+        assert run(server).returncode == 0
+    assert server.received == CALLS - 9
+    assert_complete(out)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ("--model", "openai/other"),
+        ("--sub-model", "openai/other"),
+        ("--temperature", 1),
+        ("--max-tokens", 99),
+        ("--param", "top_p=0.1"),
+        ("--seed", 1),
+        ("--max-steps", 3),
+        ("--cell-timeout", 3),
+        ("--max-episode-calls", 3),
+    ],
+)
+def test_a_setting_that_changes_results_is_refused_by_name(run, out, change):
+    with ScriptedServer(GOOD) as server:
+        run(server, "--limit", 1)
+        before = snapshot(out)
+        done = run(server, *change)
+    assert (done.returncode, server.received, snapshot(out)) == (2, 4, before)
+    assert f"({change[0]} was " in done.stderr
+
+
+def test_a_changed_policy_or_question_is_refused(run, out, tmp_path):
+    policy = tmp_path / "mine.toml"
+    with ScriptedServer(GOOD) as server:
+        policy.write_text('extends = "open"')
+        run(server, policy=policy)
+        policy.write_text('extends = "open"\nrule = "Another rule."')
+        assert "`rule` in policy mine" in run(server, policy=policy).stderr
+        (tmp_path / "sums.jsonl").write_text((tmp_path / "sums.jsonl").read_text().replace("follows 3", "follows 30"))
+        assert "sums/easy/3 differs" in run(server).stderr
+
+
+def test_arms_tasks_and_repeats_can_be_added(run, out, tmp_path):
+    with ScriptedServer(GOOD) as server:
+        run(server, "--limit", 2, policy="no-tools")
+        run(server, "--limit", 4, policy="restricted")
+        run(server)
+        assert server.received == CALLS
+        assert_complete(out)
+        more = write_tasks(tmp_path / "more.jsonl", sums(1, "more"))
+        assert run(server, "--tasks", more, "--repeats", 2, policy="no-tools").returncode == 0
+    manifest = Run.open(out).manifest
+    assert ([arm.name for arm in manifest.arms], manifest.data.tasks, manifest.repeats) == (
+        ["no-tools", "restricted"],
+        7,
+        2,
+    )
+    assert server.received == CALLS + 2
+
+
+def test_a_newer_format_is_refused(run, out):
+    with ScriptedServer(GOOD) as server:
+        run(server, "--limit", 1, policy="no-tools")
+    manifest = out / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
+    assert "upgrade" in cli("report", out).stderr

@@ -1,0 +1,154 @@
+import json
+
+import pytest
+
+from rlm_harness.runs.store import Run
+from tests.support.agents import DELEGATE, script, successor
+from tests.support.cli import cli, cli_process
+from tests.support.server import Fault, ScriptedServer, text_of
+
+GOOD = script(*DELEGATE, sub=successor)
+
+
+def arms_of(out):
+    return json.loads(cli("report", out, "--json").stdout)["arms"]
+
+
+def test_errors_stay_in_the_denominator_and_set_the_exit_status(run, out):
+    def reply(request):
+        number = int(text_of(request).split()[-1][:-1])
+        return Fault.error(500) if number >= 4 else f"solution = {number + 1 if number else 99}"
+
+    with ScriptedServer(reply) as server:
+        done = run(server, "--retries", 1, "--json", policy="no-tools")
+    arm = json.loads(done.stdout)["arms"]["no-tools"]
+    assert (done.returncode, arm["n"], arm["correct"], arm["errors"], arm["accuracy"]) == (1, 6, 3, 2, 0.5)
+    assert "Repeat the command" in done.stderr
+
+
+def test_arms_are_interleaved_and_each_repeat_reaches_the_server(run, out):
+    with ScriptedServer(script("SUBMIT('x')", sub=successor)) as server:
+        assert run(server, "--concurrency", 1, "--repeats", 2).returncode == 0
+    assert [len(request["messages"]) == 1 for request in server.requests] == [True, False] * 12
+    assert [arm["n"] for arm in arms_of(out).values()] == [12, 12]
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        (("--policy", "restrictd"), "unknown policy"),
+        (("--policy", "restricted"), "two policies"),
+        (("--domain", "biology"), "biology"),
+        (("--repeats", 0), "--repeats"),
+        (("--concurrency", -1), "--concurrency"),
+        (("--max-steps", 0), "max_steps"),
+        (("--max-cost", "nan"), "--max-cost"),
+        (("--max-cost", 5), "--price"),
+        (("--tasks", "absent.json"), "absent.json"),
+        (("--executor", "slurm"), "slurm"),
+        (("--ray-address", "127.0.0.1:1"), "--executor ray"),
+    ],
+)
+def test_bad_input_is_one_line_before_any_call(run, out, more, cause):
+    with ScriptedServer(GOOD) as server:
+        done = run(server, *more)
+    assert (done.returncode, done.stdout, done.stderr.count("\n"), server.received) == (2, "", 1, 0)
+    assert cause in done.stderr
+    assert not out.exists()
+
+
+def test_a_missing_key_is_named_before_the_folder_is_made(out, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    done = cli("run", "--tasks", "generated", "--limit", 1, "--model", "openai/gpt-5-mini", "--out", out)
+    assert (done.returncode, out.exists()) == (2, False)
+    assert "OPENAI_API_KEY" in done.stderr
+
+
+def test_a_folder_that_cannot_be_a_run_is_left_alone(run, out, tmp_path):
+    out.mkdir()
+    (out / "tasks.jsonl").write_text("mine")
+    with ScriptedServer(GOOD) as server:
+        assert "holds files" in run(server).stderr
+        assert "cannot write" in run(server, "--out", out / "tasks.jsonl" / "run").stderr
+    assert ((out / "tasks.jsonl").read_text(), len(list(out.iterdir())), server.received) == ("mine", 1, 0)
+
+
+def test_a_rejected_key_stops_the_run_and_appears_nowhere(run, out, monkeypatch):
+    key = "sk-scripted-0123456789abcdef"
+    monkeypatch.setenv("MY_KEY", key)
+    with ScriptedServer(lambda request: Fault.error(401, f"Incorrect API key: {key}")) as server:
+        done = run(server, "--api-key-env", "MY_KEY", "--concurrency", 1)
+    assert (done.returncode, server.received) == (2, 1)
+    assert "MY_KEY" in done.stderr
+    stored = "".join(path.read_text() for path in out.rglob("*") if path.is_file())
+    assert key not in stored + done.stdout + done.stderr
+    assert str(out.parent) not in stored
+
+
+def test_a_machine_that_cannot_confine_needs_permission_and_the_run_records_it(arguments, out):
+    env = {"RLM_SANDBOX_WITHOUT": "landlock"}
+    with ScriptedServer(GOOD) as server:
+        refused = cli_process(*arguments(server, "--limit", 1), env=env)
+        assert "--allow-unconfined" in refused.communicate()[1]
+        assert (refused.returncode, server.received) == (2, 0)
+        allowed = cli_process(*arguments(server, "--limit", 1, "--allow-unconfined"), env=env)
+        assert "unconfined" in allowed.communicate()[0]
+    assert (allowed.returncode, Run.open(out).manifest.isolation) == (0, "unconfined")
+
+
+def test_a_run_stops_within_its_cost_and_goes_on_with_a_larger_one(run, out):
+    priced = ("--price", "openai/scripted=1000,1000", "--max-tokens", 100)
+
+    def spent():
+        return (server.prompt_tokens + server.completion_tokens) / 1000
+
+    with ScriptedServer(GOOD) as server:
+        for budget in (10, 10, 14):
+            done = run(server, *priced, "--max-cost", budget)
+            assert done.returncode == 1
+            assert 0 < spent() <= budget
+        assert "budget" in done.stderr
+        assert all(result.outcome == "answered" for result in Run.open(out).results())
+        assert run(server, *priced, "--max-cost", 1000).returncode == 0
+    assert server.completed == 6 * 4
+    assert sum(result.root.cost + result.sub.cost for result in Run.open(out).results()) == pytest.approx(spent())
+
+
+def test_a_budget_of_calls_counts_every_resume(run):
+    with ScriptedServer(GOOD) as server:
+        assert [run(server, "--max-calls", 7).returncode for _ in range(2)] == [1, 1]
+    assert server.received == 7
+
+
+def test_a_dry_run_estimates_and_touches_nothing(run, out):
+    priced = ("--price", "openai/scripted=1000,1000")
+    with ScriptedServer(GOOD) as server:
+        guess = run(server, *priced, "--dry-run")
+        assert (guess.returncode, server.received, out.exists()) == (0, 0, False)
+        for shown in ("Tasks: 6 of 6", "Arm restricted", "max steps 60", "Estimated cost: $", "a guess"):
+            assert shown in guess.stdout
+        run(server, *priced, "--limit", 3, policy="no-tools")
+        measured = run(server, *priced, "--dry-run", policy="no-tools")
+    cost = (server.prompt_tokens + server.completion_tokens) / 1000
+    assert f"Estimated cost: ${cost:.2f} to ${cost:.2f}" in measured.stdout
+
+
+def test_the_export_has_upstreams_keys_and_evidence_beside_it(run, out):
+    with ScriptedServer(GOOD) as server:
+        run(server)
+    done = cli("export", out, "--format", "longcot", "--arm", "restricted")
+    submission, evidence = (json.loads(open(path).read()) for path in done.stdout.split())  # noqa: SIM115
+    assert submission == {
+        "model": "scripted",
+        "provider": "openai",
+        "type": "closed",
+        "results": [{"question_id": str(n), "response": f"solution = {n + 1}", "correct": True} for n in range(6)],
+    }
+    assert "a language model must carry out" in evidence["policy"]["rule"]
+    assert evidence["auditor_version"]
+    assert [(each["verdict"], each["question_id"]) for each in evidence["episodes"]] == [
+        ("eligible", str(n)) for n in range(6)
+    ]
+    assert "not LongCoT's" in done.stderr
+    assert len(cli("export", out, "--format", "csv").stdout.splitlines()) == 13
+    assert cli("export", out, "--format", "longcot", "--arm", "open").returncode == 2
