@@ -16,7 +16,7 @@ class Ledger:
     def __init__(self, earlier: "Ledger | None" = None) -> None:
         self._sites: list[list[Any]] = list(earlier._sites) if earlier else []
         self._before: list[int] = earlier._totals if earlier else []
-        self._totals = self._before
+        self._totals: list[int] = self._before
         self._imports: dict[tuple[Any, ...], None] = {}
         self._execs: dict[tuple[Any, ...], None] = {}
         self._tampering: dict[str, None] = {}

@@ -3,15 +3,12 @@
 import functools
 import os
 import sys
-import tempfile
 import threading
 from dataclasses import dataclass
 
-from rlm_sandbox import scratch
 from rlm_sandbox.errors import SandboxError
 from rlm_sandbox.kernel import landlock, seccomp
 from rlm_sandbox.kernel.syscalls import machine_is_known
-from rlm_sandbox.launcher import fork_server
 from rlm_sandbox.settings import Config
 from rlm_sandbox.worker import Layers, Worker
 
@@ -108,11 +105,8 @@ def _check_seccomp(off: bool) -> Check:
 
 def _trial(layers: Layers) -> str:
     """What goes wrong when a REPL starts under these layers, if anything."""
-    folder = tempfile.mkdtemp(dir=fork_server().folder)
     try:
-        Worker(Config(), layers, folder).close()
+        Worker(Config(), layers).ready().close()
     except (SandboxError, OSError) as error:
         return str(error)
-    finally:
-        scratch.remove(folder)
     return ""

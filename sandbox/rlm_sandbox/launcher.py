@@ -50,7 +50,7 @@ class ForkServer:
         }
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-SsPB", str(Path(__file__).with_name("inside") / "boot.py"), json.dumps(settings)],
+                [sys.executable, "-SsP", str(Path(__file__).with_name("inside") / "boot.py"), json.dumps(settings)],
                 env=_ENVIRONMENT | {name: os.environ[name] for name in _NEEDED_TO_START if name in os.environ},
                 cwd="/",
                 stdin=subprocess.DEVNULL,

@@ -45,7 +45,7 @@ def readable() -> tuple[str, ...]:
 
 def unreadable(hidden: Iterable[str]) -> tuple[str, ...]:
     """The holes to leave in `readable()`. A path outside it needs none."""
-    paths = {os.path.realpath(path) for path in (*hidden, *_hidden_installs())}
+    paths = {*map(os.path.realpath, hidden), *_hidden_installs()}
     return tuple(sorted(path for path in paths if any(is_within(path, root) for root in readable())))
 
 
@@ -54,7 +54,9 @@ def _hidden_installs() -> tuple[str, ...]:
     # Another Python's packages lie among the system's libraries too.
     others = [folder for root in readable() for folder in Path(root).glob("python*/*-packages")]
     folders = {*map(Path, site_folders()), *others}
-    return tuple(str(path) for folder in folders for name in _HIDDEN_DISTRIBUTIONS for path in _installed(folder, name))
+    return _existing(
+        str(path) for folder in folders for name in _HIDDEN_DISTRIBUTIONS for path in _installed(folder, name)
+    )
 
 
 def _installed(folder: Path, name: str) -> Iterator[Path]:

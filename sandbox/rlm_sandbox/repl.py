@@ -2,21 +2,18 @@
 
 import contextlib
 import keyword
-import os
 import signal
-import tempfile
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Self
 
-from rlm_sandbox import wire
+from rlm_sandbox import spares, wire
 from rlm_sandbox.errors import SandboxError, Unconfined
 from rlm_sandbox.evidence import Ledger
 from rlm_sandbox.isolation import survey
 from rlm_sandbox.launcher import fork_server
-from rlm_sandbox.scratch import Scratch, remove
 from rlm_sandbox.settings import Cell, Config
 from rlm_sandbox.toolbox import Tool, Toolbox
 from rlm_sandbox.watch import Watch
@@ -32,32 +29,12 @@ def warm_up(config: Config = _DEFAULT) -> None:
         fork_server()
 
 
-class _Resources:
-    """Apart from `Repl`, so that one that is dropped unclosed still frees them."""
-
-    def __init__(self) -> None:
-        self.worker: Worker | None = None
-        self.scratch: Scratch | None = None
-        self._owner = os.getpid()
-
-    def release(self) -> None:
-        if os.getpid() != self._owner:
-            return
-        if self.worker:
-            self.worker.close()
-        if self.scratch:
-            remove(self.scratch.path)
-
-
 class Repl:
     """One persistent, confined Python. Any number may run at once, from any threads; each runs one cell at a time."""
 
     def __init__(self, config: Config = _DEFAULT) -> None:
         self.config = config
-        self._held = _Resources()
-        self._release = weakref.finalize(self, self._held.release)
-        # At exit a daemon thread may still be in `run`. The fork server cleans up then.
-        self._release.atexit = False
+        self._worker: Worker | None = None
         self._ledger = Ledger()
         self._lock = threading.Lock()
         self._closed = False
@@ -89,20 +66,20 @@ class Repl:
         """Run a cell with `variables`, `tools` and `SUBMIT` bound afresh. Returns once its tool calls all have."""
         fields = list(submit_fields)
         _check_names([*variables, *tools, "SUBMIT"])
-        command = wire.to_repl((wire.COMMAND, code, step, dict(variables), list(tools), fields))
+        command = wire.to_repl((wire.COMMAND, code, step, dict(variables), list(tools), fields, self.config.seed))
         try:
             with self._lock:
                 cell, failure = self._run(command, tools, fields)
         finally:
             self._release_if_closed()
-        if failure:
+        if failure is not None:
             raise failure
         return cell
 
     def close(self) -> None:
         """End the REPL and remove its folder. A `run` in another thread raises `SandboxError`."""
         self._closed = True
-        if worker := self._held.worker:
+        if worker := self._worker:
             worker.kill()
         self._release_if_closed()
 
@@ -110,7 +87,10 @@ class Repl:
         # Whoever holds the lock is using the descriptors, and comes here next.
         if self._closed and self._lock.acquire(blocking=False):
             try:
-                self._release()
+                if worker := self._worker:
+                    self._worker = None
+                    worker.close()
+                    spares.order(self.config, worker.layers)
             finally:
                 self._lock.release()
 
@@ -118,36 +98,34 @@ class Repl:
         if self._closed:
             raise SandboxError("the REPL is closed")
 
-    def _start(self) -> tuple[Worker, Scratch]:
+    def _start(self) -> Worker:
         self._check_open()
-        held = self._held
-        if held.worker and held.scratch:
-            return held.worker, held.scratch
-        try:
-            isolation, layers = survey()
-            if not (isolation.confined or self.config.allow_unconfined):
-                raise Unconfined(isolation.reason)
-            if held.scratch:
-                remove(held.scratch.path)
-            held.scratch = Scratch(tempfile.mkdtemp(dir=fork_server().folder), int(self.config.disk_mb))
-            held.worker = Worker(self.config, layers, held.scratch.path)
-        except OSError as error:
-            raise SandboxError(f"the sandbox could not start: {error}") from error
-        self._check_open()
-        return held.worker, held.scratch
+        if self._worker is None:
+            try:
+                isolation, layers = survey()
+                if not (isolation.confined or self.config.allow_unconfined):
+                    raise Unconfined(isolation.reason)
+                self._worker = spares.take(self.config, layers)
+            except OSError as error:
+                raise SandboxError(f"the sandbox could not start: {error}") from error
+            # For a REPL that is dropped unclosed. At exit a daemon thread may be in `run`, so the server cleans up.
+            weakref.finalize(self, self._worker.close).atexit = False
+            self._check_open()
+        assert self._worker
+        return self._worker
 
     def _run(self, command: bytes, tools: Mapping[str, Tool], fields: list[str]) -> tuple[Cell, BaseException | None]:
-        worker, scratch = self._start()
+        worker = self._start()
         ledger, toolbox = Ledger(self._ledger), Toolbox(tools, worker.process)
-        watch = Watch(self.config, worker, scratch, ledger, toolbox, fields)
+        watch = Watch(self.config, worker, ledger, toolbox, fields)
         try:
             cell = watch.run(command)
             self._check_open()
             if cell.status == "killed":
-                self._roll_back(worker, scratch, watch.snapshot)
+                self._roll_back(worker, watch.snapshot)
             else:
                 self._ledger, worker.has_state = ledger, True
-                scratch.keep()
+                worker.scratch.keep()
             # A call in flight is paid for, so its record must land under this cell.
             while not toolbox.wait(0.1):
                 self._check_open()
@@ -164,10 +142,10 @@ class Repl:
                 watch.snapshot.close()
         return cell, toolbox.failure
 
-    def _roll_back(self, worker: Worker, scratch: Scratch, snapshot: Process | None) -> None:
+    def _roll_back(self, worker: Worker, snapshot: Process | None) -> None:
         if snapshot is None:
             # A first cell needs no snapshot: the state before it is a new REPL.
-            self._held.worker = None
+            self._worker = None
             worker.close()
             return
         if not worker.owns(snapshot.pid):
@@ -175,7 +153,7 @@ class Repl:
         worker.process.close()
         worker.process = snapshot
         snapshot.signal(signal.SIGSTOP)
-        scratch.roll_back()
+        worker.scratch.roll_back()
 
 
 def _check_names(names: list[str]) -> None:

@@ -12,7 +12,6 @@ from rlm_sandbox import wire
 from rlm_sandbox.evidence import Ledger
 from rlm_sandbox.kernel.supervisor import MAX_THREADS, Supervisor
 from rlm_sandbox.printed import Printed
-from rlm_sandbox.scratch import Scratch
 from rlm_sandbox.settings import Cell, Config, Status
 from rlm_sandbox.toolbox import Toolbox
 from rlm_sandbox.usage import Clock, unlinked_bytes
@@ -29,10 +28,8 @@ _UNDONE = "Its assignments were undone. Variables from earlier steps are still t
 
 
 class Watch:
-    def __init__(
-        self, config: Config, worker: Worker, scratch: Scratch, ledger: Ledger, toolbox: Toolbox, fields: list[str]
-    ) -> None:
-        self._config, self._worker, self._scratch, self._ledger = config, worker, scratch, ledger
+    def __init__(self, config: Config, worker: Worker, ledger: Ledger, toolbox: Toolbox, fields: list[str]) -> None:
+        self._config, self._worker, self._ledger = config, worker, ledger
         self._toolbox, self._fields = toolbox, fields
         self._process = worker.process
         self._printed = Printed(worker.output, config.max_output_chars)
@@ -189,7 +186,7 @@ class Watch:
             self._condemn("output", f"The cell printed far over {self._config.max_output_chars:,} characters.")
 
     def _check_disk(self) -> None:
-        if self._scratch.over_limit(unlinked_bytes(self._clock.pids) if self._worker.layers.linux else 0):
+        if self._worker.scratch.over_limit(unlinked_bytes(self._clock.pids) if self._worker.layers.linux else 0):
             self._condemn("disk", f"The cell wrote too many files, or over {self._config.disk_mb:,} MB of them.")
 
     def _condemn(self, limit: str | None, message: str, *, silent: bool = False) -> None:

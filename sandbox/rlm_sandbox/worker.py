@@ -7,10 +7,12 @@ import signal
 import socket
 import threading
 from dataclasses import asdict, dataclass
+from typing import Self
 
 from rlm_sandbox import libraries, wire
 from rlm_sandbox.errors import SandboxError
 from rlm_sandbox.launcher import fork_server
+from rlm_sandbox.scratch import Scratch, remove
 from rlm_sandbox.settings import Config
 
 _START_SECONDS = 120
@@ -65,9 +67,12 @@ class Process:
 
 
 class Worker:
-    """One process group: the REPL and, while a cell runs, its snapshot."""
+    """One process group and its folder. The group holds the REPL and, while a cell runs, its snapshot."""
 
-    def __init__(self, config: Config, layers: Layers, folder: str) -> None:
+    def __init__(self, config: Config, layers: Layers) -> None:
+        """Asks for the process. `ready` waits for it."""
+        self._server = fork_server()
+        self._owner = os.getpid()
         self.layers = layers
         self.listener: int | None = None
         self.has_state = False
@@ -75,23 +80,31 @@ class Worker:
         self._fds: list[int] = []
         ours, theirs = socket.socketpair()
         self.process = Process(ours, os.urandom(wire.MARK_BYTES))
+        self.scratch = Scratch(os.path.join(self._server.folder, os.urandom(8).hex()), int(config.disk_mb))
         try:
             with theirs:
-                self._fork(config, folder, theirs.fileno())
-            self._await_ready()
+                os.mkdir(self.scratch.path, 0o700)
+                self._fork(config, theirs.fileno())
         except BaseException:
             self.close()
             raise
 
-    def _fork(self, config: Config, folder: str, channel: int) -> None:
+    def ready(self) -> Self:
+        try:
+            self._await_ready()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def _fork(self, config: Config, channel: int) -> None:
         request = asdict(self.layers) | {
             "mark": self.process.mark,
-            "scratch": folder,
+            "scratch": self.scratch.path,
             "holes": libraries.unreadable(config.hidden),
             "imports": config.imports,
             "memory_mb": int(config.memory_mb),
             "disk_mb": int(config.disk_mb),
-            "seed": config.seed,
         }
         with contextlib.ExitStack() as handed_over:
             self.output, printing = os.pipe()
@@ -101,7 +114,6 @@ class Worker:
             self._fds.append(held)
             handed_over.callback(os.close, lifeline)
             os.set_blocking(self.output, False)
-            self._server = fork_server()
             # A server that has just died shows as a channel that closes.
             with contextlib.suppress(BrokenPipeError, ConnectionResetError):
                 self._server.fork(request, [channel, printing, lifeline])
@@ -125,6 +137,8 @@ class Worker:
         if kind != "ready":
             raise SandboxError(f"the sandbox could not start: {detail}")
         self._group = process.pid = detail
+        if not (self._server.alive() and self.owns(detail)):
+            raise SandboxError("the sandbox could not start: its process died")
         if self.layers.seccomp and self.listener is None:
             raise SandboxError("the sandbox could not start: too many open files; raise `ulimit -n`")
 
@@ -143,7 +157,10 @@ class Worker:
         self.process.hang_up()
 
     def close(self) -> None:
+        if os.getpid() != self._owner:
+            return  # a forked copy of the host is tidying up
         self.kill()
         self.process.close()
         while self._fds:
             os.close(self._fds.pop())
+        remove(self.scratch.path)

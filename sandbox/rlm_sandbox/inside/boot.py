@@ -33,6 +33,7 @@ def _main() -> None:
     from rlm_sandbox.inside.server import Server
 
     sys.path[-1:] = settings["site"]
+    sys.dont_write_bytecode = True
     sys.argv[:] = sys.orig_argv[:] = [""]
     Server(settings).serve()
 

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from rlm_sandbox.inside.recorder import Recorder
 from rlm_sandbox.inside.tracebacks import EndOfCell
-from rlm_sandbox.inside.values import plain
+from rlm_sandbox.inside.values import plain, plain_argument
 
 
 class Bridge:
@@ -42,7 +42,8 @@ class Bridge:
     def _tool(self, name: str) -> Callable[..., Any]:
         def tool(*args: Any, **kwargs: Any) -> Any:
             self.check()
-            kind, value = self._recorder.channel.ask(name, plain(args), plain(kwargs))
+            named = {key: plain_argument(item) for key, item in kwargs.items()}
+            kind, value = self._recorder.channel.ask(name, [plain_argument(item) for item in args], named)
             if kind == "value":
                 return value
             if kind == "end":

@@ -64,9 +64,12 @@ def _keep_unwinding(node: ast.AST) -> None:
     """Wherever an exception can be swallowed, raise the end of the cell again."""
     if isinstance(node, ast.ExceptHandler):
         node.body.insert(0, _check(node))
-    elif isinstance(node, ast.Try | ast.TryStar):
-        if any(isinstance(inner, _JUMPS) for statement in node.finalbody for inner in ast.walk(statement)):
-            node.finalbody.insert(0, _check(node))
+    elif isinstance(node, ast.Try | ast.TryStar) and _jumps(node.finalbody):
+        node.finalbody.insert(0, _check(node))
+
+
+def _jumps(block: list[ast.stmt]) -> bool:
+    return any(isinstance(node, _JUMPS) for statement in block for node in ast.walk(statement))
 
 
 def _check(place: ast.AST) -> ast.stmt:

@@ -49,7 +49,7 @@ class Session:
         allowlist = Allowlist(request["imports"], attributes.stand_ins()) if attributes else None
         self._importer = Importer(recorder, theirs, allowlist)
         self._tripwire = Tripwire(recorder, self._compiler, guarded=guarded, stop_forks=not request["seccomp"])
-        self._seed: int = request["seed"]
+        self._seeded = False
         self._stream = _open_output()
         # Address space to hand back when memory runs out, so that there is room to say so.
         self._reserve = mmap.mmap(-1, _RESERVE_BYTES, flags=mmap.MAP_PRIVATE)
@@ -60,12 +60,14 @@ class Session:
         sys.modules["__main__"] = self._main
         sys.path.append(os.getcwd())
         sys.setrecursionlimit(sys.getrecursionlimit() + _OWN_FRAMES)
-        seeding.seed_all(self._seed)
         self._importer.install()
         self._tripwire.install()
         while True:
             channel = self._recorder.channel
-            code, step, variables, tools, fields = channel.receive(wire.COMMAND)
+            code, step, variables, tools, fields, seed = channel.receive(wire.COMMAND)
+            if not self._seeded:
+                seeding.seed_all(seed)
+                self._seeded = True
             if self._restored:
                 self._forget_threads()
             if channel.descriptors and self._fork_snapshot(channel.descriptors.pop()):
@@ -171,7 +173,7 @@ def rehearse() -> None:
     with ours, theirs:
         channel = Channel(os.dup(theirs.fileno()), bytes(wire.MARK_BYTES))
         for imports in [None, ("re",)] * 5:
-            session = Session(channel, {"imports": imports, "seccomp": True, "seed": 0})
+            session = Session(channel, {"imports": imports, "seccomp": True})
             for source in ("def f(x):\n    return [y.real for y in x]\nz = f([1])", "1 / 0"):
                 session._report("done", *session._run(source, 0))
             ours.recv(1 << 16)

@@ -1,10 +1,16 @@
 """Turns a cell's values into JSON, exactly or not at all."""
 
 import math
+from collections.abc import ItemsView, Iterator, KeysView, ValuesView
 from typing import Any
 
 _MAX_DEPTH = 100
 _MAX_INT_BITS = 14_000  # under the 4,300 digits that the host's Python will read
+
+
+def plain_argument(value: Any) -> Any:
+    """A tool that takes a list is often given a generator."""
+    return plain(list(value) if isinstance(value, Iterator | KeysView | ValuesView | ItemsView) else value)
 
 
 def plain(value: Any, depth: int = 0) -> Any:
