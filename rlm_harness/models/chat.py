@@ -22,6 +22,7 @@ from rlm_harness.models.catalogue import listed_profile
 from rlm_harness.models.connection import Connection
 from rlm_harness.models.endpoint import find_endpoint
 from rlm_harness.models.failures import AttemptFailed, from_error
+from rlm_harness.models.pool import http_client
 from rlm_harness.models.redaction import Redactor
 from rlm_harness.models.stream import Assembly, payloads
 from rlm_harness.records import Sampling
@@ -43,12 +44,8 @@ class ChatServer:
         # The attempt's own limits come first. This one frees a thread that is still waiting for the headers.
         patience = min(connection.stall_timeout, connection.call_timeout) + 1
         timeout = httpx2.Timeout(patience, connect=_CONNECT_TIMEOUT)
-        http = httpx2.Client(
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=4),
-            trust_env=not endpoint.is_local,
-        )
         self._client = openai.OpenAI(
-            api_key="unused", base_url=endpoint.url, max_retries=0, timeout=timeout, http_client=http
+            api_key="unused", base_url=endpoint.url, max_retries=0, timeout=timeout, http_client=http_client(endpoint)
         )
         self._headers: dict[str, str | openai.Omit] = {}
         if not endpoint.is_trusted:

@@ -140,3 +140,27 @@ def test_a_call_becomes_a_response_with_its_reasoning_apart():
     response = response_of(call)
     assert [(part.type, part.text) for part in response.message.parts] == [("thinking", "Hm"), ("text", "")]
     assert (response.finish_reason, response.usage.input_tokens, response.usage.output_tokens) == ("length", None, 5)
+
+
+def test_anthropic_s_stream_is_read_with_thinking_and_cached_input(serve, provider):
+    def block(index, kind, text):
+        return [
+            {"type": "content_block_start", "index": index, "content_block": {"type": kind, kind: ""}},
+            {"type": "content_block_delta", "index": index, "delta": {"type": f"{kind}_delta", kind: text}},
+            {"type": "content_block_stop", "index": index},
+        ]
+
+    usage = {"input_tokens": 5, "cache_read_input_tokens": 20, "cache_creation_input_tokens": 0, "output_tokens": 1}
+    events = [
+        {"type": "message_start", "message": {"id": "1", "model": "claude-served", "usage": usage}},
+        *block(0, "thinking", "Hm"),
+        *block(1, "text", "8"),
+        {"type": "message_delta", "delta": {"stop_reason": "max_tokens"}, "usage": usage | {"output_tokens": 9}},
+        {"type": "message_stop"},
+    ]
+    server, _ = serve(Fault.stream(events[:-2]), Fault.stream(events))
+    caller = provider(server.url, "anthropic", "claude-sonnet-4-5")
+    call = caller.ask()
+    assert caller.failures == ["temporary", None]
+    assert (call.response, call.reasoning, call.truncated, call.served_model) == ("8", "Hm", True, "claude-served")
+    assert (call.prompt_tokens, call.cached_tokens, call.completion_tokens) == (25, 20, 9)
