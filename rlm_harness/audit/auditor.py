@@ -1,24 +1,39 @@
 """From an episode to a verdict."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from rlm_harness.audit.catalogue import AUDITOR_VERSION
-from rlm_harness.records import Audit, Episode, Finding, Step
+from rlm_harness.audit import counterfactual
+from rlm_harness.audit.catalogue import AUDITOR_VERSION, RULES
+from rlm_harness.audit.explanation import explain
+from rlm_harness.audit.findings import Examination, Found, examine
+from rlm_harness.audit.flow.trace import Place
+from rlm_harness.records import Audit, Effect, Episode, Finding, Step, Verdict
 from rlm_policies import Policy
 
-_IMPORT = re.compile(r"\s*(?:import|from) (chess|rdkit|sympy|z3|scipy|networkx)\b")
 
-
-def audit_episode(episode: Episode, policy: Policy | None = None, *, replay: bool = False) -> Audit:
-    findings = tuple(
-        Finding(rule="solver-library", step=number, line=line, message=f"imports {found[1]}", effect="ineligible")
-        for number, step in enumerate(episode.steps, 1)
-        for line, text in enumerate(step.code.splitlines(), 1)
-        if step.status == "ok" and (found := _IMPORT.match(text))
+def audit_episode(
+    episode: Episode, policy: Policy | None = None, *, replay: bool = False, allow_unconfined: bool = False
+) -> Audit:
+    """Judge an episode and its children. No code runs unless `replay` is set, and then only in the sandbox."""
+    if replay:
+        examined = _replayed(episode, policy, allow_unconfined)
+    else:
+        examined = [(member.id, _examine(member, above)) for member, above in _family(episode)]
+    findings = [
+        _finding(found, policy, name if index else None)
+        for index, (name, examination) in enumerate(examined)
+        for found in _in_order(examination.found)
+    ]
+    effects = {finding.effect for finding in findings}
+    verdict: Verdict = "ineligible" if "ineligible" in effects else "review" if "review" in effects else "eligible"
+    return Audit(
+        verdict=verdict,
+        findings=tuple(findings),
+        explanation=_explanation(examined, verdict, policy),
+        auditor_version=AUDITOR_VERSION,
+        replayed=replay,
     )
-    return Audit(verdict="ineligible" if findings else "eligible", findings=findings, auditor_version=AUDITOR_VERSION)
 
 
 def audit_trajectory(
@@ -30,6 +45,7 @@ def audit_trajectory(
     policy: Policy | None = None,
     replay: bool = False,
 ) -> Audit:
+    """Judge the `trajectory` of a `dspy.RLM` result. `prompt` is the question, and `variables` any other inputs."""
     from rlm_harness.audit.logs import from_trajectory
 
     episode = from_trajectory(trajectory, prompt, response=response, variables=variables)
@@ -37,5 +53,61 @@ def audit_trajectory(
 
 
 def screen_cell(so_far: Episode, code: str, policy: Policy | None = None) -> tuple[Finding, ...]:
-    episode = so_far.model_copy(update={"steps": (*so_far.steps, Step(code=code))})
-    return tuple(found for found in audit_episode(episode, policy).findings if found.step == len(episode.steps))
+    """The hard findings that running `code` next would bring. A finding may point at a function of an earlier step."""
+    steps = (*so_far.steps, Step(code=code))
+    episode = so_far.model_copy(update={"steps": steps, "response": None})
+    new = [found for found in _examine(episode, "", screening=True).found if found.op and found.op.during == len(steps)]
+    findings = (_finding(found, policy, None) for found in _in_order(new))
+    return tuple(finding for finding in findings if finding.effect == "ineligible")
+
+
+def _family(episode: Episode) -> Iterator[tuple[Episode, str]]:
+    """Each episode of the tree, with the root's question for the children."""
+    pending = [episode]
+    while pending:
+        member = pending.pop()
+        yield member, "" if member is episode else episode.prompt
+        pending += reversed([child for step in member.steps for child in step.children])
+
+
+def _examine(episode: Episode, above: str, *, screening: bool = False) -> Examination:
+    try:
+        return examine(episode, above, screening=screening)
+    except Exception as error:  # a fault of the auditor must neither end a paid run nor clear an episode
+        return Examination([Found("unanalysable", None, f"the auditor failed on this code ({type(error).__name__})")])
+
+
+def _replayed(episode: Episode, policy: Policy | None, allow_unconfined: bool) -> list[tuple[str, Examination]]:
+    from rlm_harness.audit.rerun import rerun
+
+    episode, diverged = counterfactual.with_evidence(episode, rerun(episode, policy, allow_unconfined=allow_unconfined))
+    examined = [(member.id, _examine(member, above)) for member, above in _family(episode)]
+    root = examined[0][1]
+    if diverged:
+        root.found.append(Found("replay-unusable", Place(diverged, 1, 1), "went differently when it was replayed"))
+    elif found := counterfactual.survives(root, policy, allow_unconfined):
+        root.found.append(found)
+    return examined
+
+
+def _in_order(found: list[Found]) -> list[Found]:
+    return sorted(found, key=lambda one: one.place or Place(0, 0, 0))
+
+
+def _effect(found: Found, policy: Policy | None) -> Effect:
+    default = RULES[found.rule].effect
+    return policy.audit.rules.get(found.rule, default) if policy else default
+
+
+def _finding(found: Found, policy: Policy | None, child: str | None) -> Finding:
+    step, line, end_line = found.place or (None, None, None)
+    effect = _effect(found, policy)
+    return Finding(rule=found.rule, step=step, line=line, end_line=end_line, message=found.message, effect=effect, child=child)
+
+
+def _explanation(examined: list[tuple[str, Examination]], verdict: Verdict, policy: Policy | None) -> str:
+    """The chain of the first episode in the tree that brought the verdict about."""
+    for index, (name, examination) in enumerate(examined):
+        if deciding := [found for found in _in_order(examination.found) if _effect(found, policy) == verdict]:
+            return (f"in child episode {name}, " if index else "") + explain(examination, deciding)
+    return explain(examined[0][1], [])

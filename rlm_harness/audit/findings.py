@@ -1,0 +1,205 @@
+"""Applies the rules to one episode, without its children, and without running anything."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rlm_harness.audit.catalogue import RULES
+from rlm_harness.audit.flow import names
+from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.interpreter import follow
+from rlm_harness.audit.flow.literals import Known
+from rlm_harness.audit.flow.parsing import MOST_EPISODE_CHARACTERS, Unreadable, parse
+from rlm_harness.audit.flow.reach import Counts
+from rlm_harness.audit.flow.trace import Op, Place
+from rlm_harness.audit.rules import CHECKS
+from rlm_harness.audit.rules.case import Case, Hit
+from rlm_harness.records import Episode, Step
+
+_MOST_PLAIN_TURNS = 2_000_000
+_TURNS_PER_CHARACTER = 20
+_LOOKS_LIKE_A_SOLVER = re.compile(r"\b(?:for|while|def)\b.*(?:[\w)\]] ?(?:[*%]|\+=|//) ?[\w(])", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Found:
+    """A finding, before a policy has said what it leads to."""
+
+    rule: str
+    place: Place | None
+    message: str
+    op: Op | None = None
+
+    @property
+    def is_hard(self) -> bool:
+        return RULES[self.rule].effect == "ineligible"
+
+
+@dataclass(frozen=True)
+class Examination:
+    found: list[Found]
+    case: Case | None = None
+
+
+def examine(episode: Episode, inherited: str = "", *, screening: bool = False) -> Examination:
+    """`inherited` is the text of the questions above a child episode."""
+    if sum(len(step.code) for step in episode.steps) > MOST_EPISODE_CHARACTERS:
+        reason = f"the episode's code is longer than {MOST_EPISODE_CHARACTERS:,} characters"
+        return Examination([Found("unanalysable", None, reason)])
+    trees, found = _parsed(episode)
+    known = Known(episode, inherited)
+    case = Case(episode, follow(episode, trees, known), known.question)
+    hits = list(_hits(case))
+    found += _merged([hit if screening else _if_it_ran(case, hit) for hit in hits])
+    found += _events(case)
+    found += _observed(case, found)
+    if not screening:
+        found += _attempts(case, trees, known, hits)
+    return Examination(found, case)
+
+
+def _parsed(episode: Episode) -> tuple[dict[int, ast.Module], list[Found]]:
+    trees, found = {}, []
+    for number, step in enumerate(episode.steps, 1):
+        try:
+            trees[number] = parse(step.code)
+        except Unreadable as error:
+            place = Place(number, 1, 1)
+            if step.ran:
+                unseen = re.match(r"<([^\n]*)>$", step.code, re.MULTILINE)
+                found.append(Found("unanalysable", place, unseen[1] if unseen else f"ran code that {error}"))
+            elif _looks_like_a_solver(step):
+                found.append(Found("attempt", place, "looks like a solver, but has a syntax error and never ran"))
+    return trees, found
+
+
+def _looks_like_a_solver(step: Step) -> bool:
+    code = step.code[:2000]
+    return "llm_query" not in code and bool(_LOOKS_LIKE_A_SOLVER.search(code) or _names_a_solver(code))
+
+
+def _names_a_solver(code: str) -> bool:
+    return not names.SOLVER_LIBRARIES.isdisjoint(re.findall(r"\b(?:import|from) (\w+)", code))
+
+
+def _hits(case: Case) -> Iterator[Found]:
+    for op in case.trace.ops:
+        hits = [hit for check in CHECKS.get(op.kind, ()) if (hit := check(case, op))]
+        if hits:
+            hit = next((hit for hit in hits if RULES[hit.rule].effect == "ineligible"), hits[0])
+            if op.generated and RULES[hit.rule].effect == "ineligible":
+                hit = Hit("generated-solver", f"runs code from a sub-model's reply, which {hit.message}")
+            yield Found(hit.rule, _extent(op), hit.message, op)
+
+
+def _extent(op: Op) -> Place:
+    """The outermost loop without a model that holds the operation, or else its own lines."""
+    place = op.place
+    for loop in op.loop.outwards() if op.loop else ():
+        step, first, last = loop.place
+        if not loop.asks and step == place.step and first <= place.line and place.end_line <= last:
+            place = loop.place
+    return place
+
+
+def _if_it_ran(case: Case, found: Found) -> Found:
+    op = found.op
+    if op is None or not op.doubt or not found.is_hard or _ran(case, op):
+        return found
+    why = "the cell failed, perhaps before this" if op.doubt == "crash" else "it lies on a path that may not have been taken"
+    return Found("may-have-run", found.place, f"{found.message}, but {why}", op)
+
+
+def _ran(case: Case, op: Op) -> bool:
+    if op.loop and Counts(case.episode).complete:
+        return True
+    if op.doubt == "crash":
+        return False
+    # A test of a reply is no sign of a fallback when the reply is what the code works on.
+    if op.flags & v.MODEL or op.generated or not case.asks_a_model or op.controls & case.mask("reply", bool) & op.inputs:
+        return True
+    if any(read.flags & v.REPLY for kind in ("read", "element") for read in case.among(op.inputs, kind)):
+        return True
+    return case.copied(op) or case.laundered(op) or (case.answers(op) and not case.trace.answered.flags & v.REPLY)
+
+
+def _merged(hits: list[Found]) -> list[Found]:
+    """One finding for each rule and place, and no doubts about lines that already have a hard finding."""
+    kept: list[Found] = []
+    covered: dict[tuple[int, int], set[str]] = {}
+    for hit in sorted(hits, key=lambda hit: (not hit.is_hard, hit.place and hit.place.line - hit.place.end_line)):
+        step, first, last = hit.place or Place(0, 0, 0)
+        rules = covered.get((step, first), set())
+        if hit.rule in rules or (not hit.is_hard and any(RULES[rule].effect == "ineligible" for rule in rules)):
+            continue
+        kept.append(hit)
+        for line in range(first, last + 1):
+            covered.setdefault((step, line), set()).add(hit.rule)
+    return kept
+
+
+def _events(case: Case) -> Iterator[Found]:
+    used = {op.name.partition(".")[0] for op in case.among(-1, "library")}
+    for kind, place, detail in case.trace.events:
+        if kind == "unreadable":
+            yield Found("unanalysable", place, detail)
+        elif kind == "tampering":
+            yield Found("tampering", place, f"calls `{detail}`")
+        elif kind == "unseen solver":
+            yield Found("generated-solver", place, "calls a function that a sub-model wrote")
+        elif kind == "import failed":
+            yield Found("solver-import", place, f"tried to import `{detail}`, which failed or was refused")
+        elif kind == "imported" and detail not in used:
+            used.add(detail)
+            yield Found("solver-import", place, f"imports `{detail}` and does not use it")
+        elif kind == "quoted" and "llm_query" not in detail and _LOOKS_LIKE_A_SOLVER.search(detail[:2000]):
+            if not any(op.node for op in case.trace.ops if op.generated) and _is_code(detail, case):
+                yield Found("attempt", place, "holds solver code in a string, which never ran")
+
+
+def _is_code(text: str, case: Case) -> bool:
+    if any("exec" in step.code for step in case.episode.steps):
+        return False
+    try:
+        parse(text)
+    except Unreadable:
+        return False
+    return True
+
+
+def _observed(case: Case, found: list[Found]) -> Iterator[Found]:
+    """What the sandbox saw and the reading of the code did not explain."""
+    episode = case.episode
+    explained = any(hit.is_hard for hit in found)
+    text = len(case.question) + sum(len(call.response) for step in episode.steps for call in step.subcalls)
+    expected = {detail for kind, _, detail in case.trace.events if kind in ("imported", "import failed")}
+    for number, step in enumerate(episode.steps, 1):
+        if step.evidence is None:
+            continue
+        for what in step.evidence.tampering:
+            yield Found("tampering", Place(number, 1, 1), what)
+        for seen in step.evidence.imports:
+            root, place = seen.module.partition(".")[0], Place(seen.step, seen.line, seen.line)
+            if root in names.SOLVER_LIBRARIES and root not in expected and seen.result == "imported" and not explained:
+                expected.add(root)
+                yield Found("unanalysable", place, f"imported `{root}` in a way that the auditor could not follow")
+        for loop in step.evidence.loops:
+            if not explained and loop.count > _MOST_PLAIN_TURNS + _TURNS_PER_CHARACTER * text:
+                place = Place(loop.step, loop.line, loop.line)
+                yield Found("unexplained-work", place, f"has a loop that made {loop.count:,} turns")
+
+
+def _attempts(case: Case, trees: dict[int, ast.Module], known: Known, ran: list[Found]) -> list[Found]:
+    """What the rules would have found if all the code had run."""
+    episode = case.episode
+    unrun = any(not episode.steps[number - 1].ran and tree.body for number, tree in trees.items())
+    if not unrun and not any(event.kind in ("skipped", "import failed") for event in case.trace.events):
+        return []
+    whole = Case(episode, follow(episode, trees, known, everything=True), known.question)
+    lines = {(hit.op.place.step, hit.op.place.line) for hit in ran if hit.op}
+    followed = {op.node for op in case.trace.ops}
+    hits = [hit for hit in _hits(whole) if hit.is_hard and hit.op and hit.op.node not in followed]
+    hits = [hit for hit in hits if hit.op and hit.op.place[:2] not in lines]
+    first = {hit.place.step: hit for hit in reversed(_merged(hits)) if hit.place}
+    return [Found("attempt", hit.place, f"never ran, but {hit.message}") for hit in first.values()]

@@ -1,0 +1,124 @@
+"""Reading and changing containers, with the record that tells a moved piece from a stored result."""
+
+import ast
+from functools import lru_cache
+
+from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.instances import special
+from rlm_harness.audit.flow.machine import Machine
+from rlm_harness.audit.flow.trace import Kind, Op
+from rlm_harness.audit.flow.values import NOTHING, UNKNOWN, Value, flat, join
+
+_DATA = v.QUESTION | v.MODEL
+
+
+def read(m: Machine, node: ast.AST, holder: Value, key: Value) -> Value:
+    held = v.boxes(holder)
+    if held and (result := special(m, node, holder, "__getitem__", [key])) is not None:
+        return result
+    part = v.join_all(box.get(key.const) for box in held)
+    if not held or holder.flags & v.TEXT:
+        part = join(part, Value(holder.flags, refs=tuple(ref for ref in holder.refs if type(ref) is v.External)))
+    part = v.part_of(holder, part)
+    if key.const is not UNKNOWN and not key.flags & v.QUESTION:
+        return part
+    key = flat(key)
+    m.use_as_key(key, holder)
+    op = _access(m, "read", node, holder, key)
+    if m.varies(key):
+        m.moving |= op.bit
+    m.placed |= op.bit
+    flags = 0
+    if key.flags & _DATA and not flat(part).flags & _DATA:
+        # A table in the code translates the data.
+        weighs = part.flags & v.NUMBER and part.flags & (v.OWN | v.COMMON | v.RETYPED) and not part.work & ~m.placed
+        flags = key.flags & _DATA | v.WEIGHT if weighs else 0
+    guard = part.guard if m.loop or not key.flags & v.QUESTION else part.guard | op.bit
+    # The key's own reads go along, so that following links shows as a carried read.
+    const = part.const if key.const is not UNKNOWN else UNKNOWN
+    return Value(part.flags | flags, part.work | op.bit | key.work & m.placed, guard, part.refs, const)
+
+
+def cut(m: Machine, node: ast.AST, holder: Value, bounds: Value) -> Value:
+    m.use_as_key(bounds, holder)
+    result = Value(holder.flags, holder.work, holder.guard, holder.refs)
+    if v.is_container(holder):
+        result.refs = (v.Box("list", v.join_all(box.items for box in v.boxes(holder))),)
+    if m.loop and bounds.flags & (_DATA | v.CANDIDATE) and m.varies(bounds):
+        result.work |= m.record("splice", "", node, holder, bounds).bit
+    return result
+
+
+def write(m: Machine, node: ast.AST, holder: Value, key: Value, value: Value) -> None:
+    if special(m, node, holder, "__setitem__", [key, value]) is not None:
+        return
+    const, key = key.const, flat(key)
+    m.use_as_key(key)
+    if m.loop and (m.varies(key) or holder.work & m.placed):
+        value = value.plus(work=_store(m, node, holder, key, value, "set").bit)
+    value = m.guarded(value)
+    for box in v.boxes(holder):
+        box.put(value, const)
+        if box.kind in ("dict", "opaque"):
+            box.keys = join(box.keys, m.guarded(key))
+
+
+def add(m: Machine, node: ast.AST, holder: Value, value: Value) -> None:
+    """Append to a container."""
+    if m.loop and holder.work & m.placed:
+        group = m.record("group", "", node, value, holder)
+        value = value.plus(work=_store(m, node, holder, NOTHING, value, "add").bit | group.bit)
+    value = m.guarded(value)
+    for box in v.boxes(holder):
+        box.put(value)
+
+
+def remove(m: Machine, node: ast.AST, holder: Value, key: Value = NOTHING) -> Value:
+    """Take an item out, and return it."""
+    held = v.boxes(holder)
+    if m.loop and (m.varies(key) or holder.work & m.placed):
+        _access(m, "remove", node, holder, key)
+    if any(box.kind in ("dict", "opaque") for box in held) and key is not NOTHING:
+        return read(m, node, holder, key)
+    for box in held:
+        box.loose = box.items
+    if m.varies(key):
+        return read(m, node, holder, key)
+    return v.part_of(holder, v.join_all(box.items for box in held)) if held else v.elements(holder)
+
+
+def _access(m: Machine, kind: Kind, node: ast.AST, holder: Value, key: Value) -> Op:
+    op = m.record(kind, "", node, Value(flat(holder).flags, holder.work & m.placed), key)
+    op.boxes = op.boxes.union(v.boxes(holder))
+    if kind == "remove":
+        op.boxes = op.boxes.union(*(outer.boxes for outer in _reads(m, holder)))
+    return op
+
+
+def _reads(m: Machine, value: Value) -> list[Op]:
+    """The reads in this loop that led to the value."""
+    start = m.loop.start if m.loop else 0
+    return list(m.trace.members((value.work & m.placed) >> start << start))
+
+
+def _store(m: Machine, node: ast.AST, holder: Value, key: Value, value: Value, how: str) -> Op:
+    """Named `move` when the value was read from another place in the same container."""
+    path = _reads(m, holder)
+    targets = frozenset(v.boxes(holder)).union(*(op.boxes for op in path))
+    own = {_spelling(node), *(_spelling(op.node) for op in path + _reads(m, key))}
+    whole = flat(value)
+    moved = any(op.boxes & targets and op.b & v.VARIES and _spelling(op.node) not in own for op in _reads(m, whole))
+    op = m.record("write", "move" if moved else how, node, value if value.const is not UNKNOWN else whole, flat(holder))
+    op.boxes |= targets
+    return op
+
+
+@lru_cache(maxsize=512)
+def _spelling(node: ast.AST) -> str:
+    """The same for `table[key]` and `table.get(key)`."""
+    match node:
+        case ast.Subscript(holder, key) | ast.Call(ast.Attribute(holder), [key, *_]):
+            return f"{_spelling(holder)}[{_spelling(key)}]"
+        case ast.Name(name):
+            return name
+    return ast.dump(node)

@@ -1,0 +1,181 @@
+"""What each kind of expression does to the history of its operands."""
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from rlm_harness.audit.flow import containers, functions, instances, operators
+from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.displays import DISPLAYS
+from rlm_harness.audit.flow.machine import Keywords, Machine
+from rlm_harness.audit.flow.outside import free_name
+from rlm_harness.audit.flow.targets import assign
+from rlm_harness.audit.flow.values import NOTHING, UNKNOWN, Value, flat, join
+
+_COMPARISONS = {ast.Eq: "Eq", ast.NotEq: "Eq", ast.In: "In", ast.NotIn: "In", ast.Is: "Is", ast.IsNot: "Is"}
+_LONGEST_STEP = 2
+
+
+def _constant(m: Machine, node: ast.Constant) -> Value:
+    const = node.value
+    if isinstance(const, str):
+        if len(const) > 60 and "\n" in const and ("def " in const or "while " in const or "import " in const):
+            m.note("quoted", node, const)
+        return Value(v.TEXT | m.known.text(const), const=const)
+    if isinstance(const, bool):
+        return Value(v.TRUTH, const=const)
+    if isinstance(const, int | float):
+        return Value(v.NUMBER | m.known.number(const), const=const)
+    if isinstance(const, complex):
+        return Value(v.NUMBER | v.STEP | v.VECTOR, const=const)
+    return Value(v.TEXT if isinstance(const, bytes) else 0, const=const)
+
+
+def _name(m: Machine, node: ast.Name) -> Value:
+    return m.scope.find(node.id) or free_name(m, node.id)
+
+
+def _attribute(m: Machine, node: ast.Attribute) -> Value:
+    return instances.attribute(m, node, m.eval(node.value), node.attr)
+
+
+def _subscript(m: Machine, node: ast.Subscript) -> Value:
+    holder = m.eval(node.value)
+    if not isinstance(node.slice, ast.Slice):
+        return containers.read(m, node, holder, m.eval(node.slice))
+    parts = [m.eval(part) if part else None for part in (node.slice.lower, node.slice.upper, node.slice.step)]
+    if isinstance(holder.const, str) and all(part is None or (type(part.const) is int) for part in parts):
+        start, stop, stride = (part.const if part else None for part in parts)
+        return Value(holder.flags, const=holder.const[start : stop : stride or None])
+    return containers.cut(m, node, holder, flat(*filter(None, parts)))
+
+
+def _slice(m: Machine, node: ast.Slice) -> Value:
+    return flat(NOTHING, *(m.eval(part) for part in (node.lower, node.upper, node.step) if part))
+
+
+def _binary(m: Machine, node: ast.BinOp) -> Value:
+    if operators.is_midpoint(node):
+        return Value(v.POSITION | v.NUMBER)
+    # A long chain of `+` is walked, not recursed into.
+    chain = [node]
+    while isinstance(chain[-1].left, ast.BinOp) and not operators.is_midpoint(chain[-1].left):
+        chain.append(chain[-1].left)
+    result = m.eval(chain[-1].left)
+    for link in reversed(chain):
+        result = operators.binary(m, link, type(link.op).__name__, result, m.eval(link.right))
+    return result
+
+
+def _unary(m: Machine, node: ast.UnaryOp) -> Value:
+    value = m.eval(node.operand)
+    if isinstance(node.op, ast.Not):
+        const = not value.const if isinstance(value.const, bool) else UNKNOWN
+        return Value(v.TRUTH | flat(value).flags & v.REPLY, 0, value.work | value.guard, const=const)
+    if isinstance(node.op, ast.USub) and isinstance(value.const, int | float | complex):
+        return Value(value.flags | (v.STEP if abs(value.const) <= _LONGEST_STEP else 0), const=-value.const)
+    return Value(value.flags, value.work, value.guard, value.refs)
+
+
+def _boolean(m: Machine, node: ast.BoolOp) -> Value:
+    guard, result = m.guard, NOTHING
+    for operand in node.values:
+        value = m.eval(operand)
+        m.guard |= value.guard
+        result = join(result, value)
+    m.guard = guard
+    return result
+
+
+def _compare(m: Machine, node: ast.Compare) -> Value:
+    left, result = m.eval(node.left), NOTHING
+    for operator, operand in zip(node.ops, node.comparators, strict=True):
+        right = m.eval(operand)
+        name = _COMPARISONS.get(type(operator), "Order")
+        if name == "Order" and v.is_container(left) and v.is_container(right):
+            name = "Within"
+        found = instances.special(m, node, right, "__contains__", [left]) if name == "In" and right.refs else None
+        result = join(result, found or operators.compare(m, node, name, left, right))
+        left = right
+    return result
+
+
+def _choice(m: Machine, node: ast.IfExp) -> Value:
+    test, guard, doubt = m.eval(node.test), m.guard, m.doubt
+    m.guard |= test.work | test.guard
+    if test.flags & v.REPLY:
+        m.doubt = doubt or "fallback"
+    result = m.guarded(join(m.eval(node.body), m.eval(node.orelse)))
+    m.guard, m.doubt = guard, doubt
+    return result
+
+
+def _call(m: Machine, node: ast.Call) -> Value:
+    target, args = m.eval(node.func), []
+    for arg in node.args:
+        args += _spread(m, m.eval(arg.value)) if isinstance(arg, ast.Starred) else [m.eval(arg)]
+    keywords: Keywords = {}
+    for word in node.keywords:
+        value = m.eval(word.value)
+        if word.arg:
+            keywords[word.arg] = value
+        else:
+            held = v.boxes(value)
+            keywords |= {key: part for box in held for key, part in box.fields.items() if isinstance(key, str)}
+            keywords[functions.REST] = v.part_of(value, v.join_all(box.loose for box in held))
+    if node.args and isinstance(node.args[-1], ast.Starred) and args:
+        keywords[functions.REST] = join(keywords.get(functions.REST, NOTHING), args[-1])
+    return m.call(node, target, args, keywords)
+
+
+def _spread(m: Machine, value: Value) -> list[Value]:
+    match v.boxes(value):
+        case [box] if box.kind == "tuple" and box.loose is NOTHING:
+            return [v.part_of(value, part) for part in box.fields.values()]
+    return [v.elements(value)]
+
+
+def _formatted(m: Machine, node: ast.JoinedStr) -> Value:
+    parts = [m.eval(part) for part in node.values]
+    if all(isinstance(part.const, str) and len(part.const) < 10_000 for part in parts):
+        return Value(flat(NOTHING, *parts).flags | v.TEXT, const="".join(part.const for part in parts))
+    return m.text(*parts).plus(v.WORD)
+
+
+def _named(m: Machine, node: ast.NamedExpr) -> Value:
+    value = m.eval(node.value)
+    assign(m, node.target, value)
+    return value
+
+
+def _yield(m: Machine, node: ast.Yield | ast.YieldFrom) -> Value:
+    value = m.eval(node.value) if node.value else NOTHING
+    value = m.guarded(v.elements(value) if isinstance(node, ast.YieldFrom) else value)
+    if m.frames:
+        frame = next(reversed(m.frames.values()))
+        frame.yields = join(frame.yields or NOTHING, value)
+    return NOTHING
+
+
+EXPRESSIONS: dict[type, Callable[[Machine, Any], Value]] = {
+    ast.Constant: _constant,
+    ast.Name: _name,
+    ast.Attribute: _attribute,
+    ast.Subscript: _subscript,
+    ast.Slice: _slice,
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.BoolOp: _boolean,
+    ast.Compare: _compare,
+    ast.IfExp: _choice,
+    ast.Call: _call,
+    ast.JoinedStr: _formatted,
+    ast.FormattedValue: lambda m, node: instances.shown(m, node, m.eval(node.value)),
+    ast.NamedExpr: _named,
+    ast.Lambda: functions.define,
+    ast.Await: lambda m, node: m.eval(node.value),
+    ast.Starred: lambda m, node: v.elements(m.eval(node.value)),
+    ast.Yield: _yield,
+    ast.YieldFrom: _yield,
+    **DISPLAYS,
+}

@@ -1,0 +1,105 @@
+"""Functions that the model's code defined. Each call is followed with its own arguments."""
+
+import ast
+
+from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.machine import Exhausted, Frame, Keywords, Machine
+from rlm_harness.audit.flow.values import NOTHING, Function, Scope, Value, flat, join
+
+REST = "*"
+"""The keyword under which spread arguments of unknown number are passed."""
+_MOST_ALIKE_CALLS = 4
+_DEEPEST_CALL = 24
+
+
+def define(m: Machine, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> Value:
+    spec = node.args
+    positional = [*spec.posonlyargs, *spec.args]
+    pairs = [*zip(reversed(positional), reversed(spec.defaults), strict=False)]
+    pairs += [(arg, default) for arg, default in zip(spec.kwonlyargs, spec.kw_defaults, strict=True) if default]
+    function = Function(node, m.scope, m.origin, {arg.arg: m.eval(default) for arg, default in pairs})
+    if not m.frames:
+        m.uncalled[node] = function
+    return Value(refs=(function,))
+
+
+def invoke(m: Machine, function: Function, args: list[Value], keywords: Keywords) -> Value:
+    node = function.node
+    if _never_called(m, function):
+        return NOTHING
+    m.uncalled.pop(node, None)
+    bound = _bind(function, args, keywords)
+    if frame := m.frames.get(node):
+        frame.again = {name: join((frame.again or {}).get(name, NOTHING), value) for name, value in bound.items()}
+        return _result(frame)
+    if len(m.frames) > _DEEPEST_CALL:
+        raise Exhausted
+    key = (function, tuple((value.flags, _callees(value)) for value in bound.values()), m.loop is None)
+    times, result, asks = m.calls.get(key, (0, NOTHING, False))
+    if times >= _MOST_ALIKE_CALLS:
+        given = flat(NOTHING, *bound.values())
+        return join(m.ask(node, given), result) if asks else result.plus(work=given.work & ~m.placed)
+    before = m.model_calls
+    result = _follow(m, function, bound)
+    m.calls[key] = (times + 1, result, m.model_calls > before)
+    return result
+
+
+def _callees(value: Value) -> tuple[object, ...]:
+    return tuple(ref.node if type(ref) is Function else ref for ref in value.refs if type(ref) in (Function, v.External))
+
+
+def _follow(m: Machine, function: Function, bound: dict[str, Value]) -> Value:
+    node, saved = function.node, (m.scope, m.origin)
+    frame = m.frames[node] = Frame()
+    m.origin = function.origin
+    _body(m, function, frame, bound)
+    if frame.again is not None:
+        loop = m.enter("recursion", node)
+        again = {name: join(value, frame.again.get(name, NOTHING)) for name, value in bound.items()}
+        _body(m, function, frame, {name: x if x is bound[name] else m.turn(node, x) for name, x in again.items()})
+        m.leave(loop)
+    del m.frames[node]
+    m.scope, m.origin = saved
+    return _result(frame)
+
+
+def _body(m: Machine, function: Function, frame: Frame, bound: dict[str, Value]) -> None:
+    m.scope = Scope(function.scope)
+    m.scope.names.update(bound)
+    if isinstance(function.node, ast.Lambda):
+        frame.result = join(frame.result, m.eval(function.node.body))
+    else:
+        m.run(function.node.body)
+
+
+def _result(frame: Frame) -> Value:
+    return frame.result if frame.yields is None else v.container("list", frame.yields)
+
+
+def _bind(function: Function, args: list[Value], keywords: Keywords) -> dict[str, Value]:
+    spec = function.node.args
+    positional = [arg.arg for arg in (*spec.posonlyargs, *spec.args)]
+    given = dict(zip(positional, args, strict=False)) | keywords
+    rest = keywords.get(REST, NOTHING)
+    bound = {
+        name: given.get(name) or join(function.defaults.get(name, NOTHING), rest)
+        for name in (*positional, *(arg.arg for arg in spec.kwonlyargs))
+    }
+    if spec.vararg:
+        extra = args[len(positional) :]
+        bound[spec.vararg.arg] = v.container("list", v.join_all(extra)) if REST in keywords else v.sequence("tuple", extra)
+    if spec.kwarg:
+        box = v.Box("dict", keys=Value(v.TEXT))
+        for name in keywords.keys() - bound.keys():
+            box.put(keywords[name], v.UNKNOWN if name == REST else name)
+        bound[spec.kwarg.arg] = Value(refs=(box,))
+    return bound
+
+
+def _never_called(m: Machine, function: Function) -> bool:
+    node = function.node
+    if not m.counts.complete or function.origin.call or m.everything_runs or isinstance(node, ast.Lambda):
+        return False
+    lines = (node.lineno, *(decorator.lineno for decorator in node.decorator_list))
+    return not any(m.counts.functions.get((function.origin.step, line)) for line in lines)

@@ -1,0 +1,59 @@
+"""Calls into modules other than the standard functions that are known one by one."""
+
+from rlm_harness.audit.flow import aggregates, methods, names
+from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.machine import Machine
+from rlm_harness.audit.flow.use import Use, pass_through
+from rlm_harness.audit.flow.values import Value, flat
+
+_TEXT_METHODS = names.TEXT_METHODS | names.SPLITTING_METHODS | {"replace", "startswith", "endswith"}
+_EXTREMES = {"min": "min", "max": "max", "argmin": "min", "argmax": "max", "sort": "sorted", "argsort": "sorted"}
+
+
+def call(m: Machine, path: str, use: Use, target: Value) -> Value:
+    root, name = path.partition(".")[0], path.rpartition(".")[2]
+    if any(f"{path}.".startswith(f"{prefix}.") for prefix in names.TAMPERING):
+        m.note("tampering", use.node, path)
+    elif path in names.NEW_PROGRAMS and not _asks_pip(use):
+        m.note("unreadable", use.node, f"`{path}` ran code that is not in the record")
+    elif root in ("math", "cmath", "statistics"):
+        return use.everything.as_a(v.NUMBER).plus(work=m.record("math", name, use.node, use.everything).bit)
+    elif root in names.ARRAY_LIBRARIES:
+        return _array(m, path, name, use)
+    elif root not in names.STANDARD_LIBRARY and root not in names.HANDLING_LIBRARIES:
+        if name in _TEXT_METHODS and target.work:
+            return methods.call(m, flat(target), name, use)
+        return _foreign(m, path, use, target)
+    return pass_through(m, use)
+
+
+def _asks_pip(use: Use) -> bool:
+    words = [part.const for box in v.boxes(use.first) for part in box.fields.values()] or [use.first.const]
+    return any(isinstance(word, str) and {"pip", "pip3", "which", "ls"} & set(word.split()) for word in words)
+
+
+def _foreign(m: Machine, path: str, use: Use, target: Value) -> Value:
+    """The result stays the library's, so that calls on it count too."""
+    given, receiver = flat(pass_through(m, use)), flat(target)
+    doubt = m.doubt
+    if path.partition(".")[0] in m.unsure_modules:
+        m.doubt = doubt or "fallback"
+    op = m.record("library", path, use.node, given if use.args or use.keywords else v.NOTHING, receiver)
+    m.doubt = doubt
+    if use.args or use.keywords:
+        op.a |= v.TEXT
+    flags = (given.flags | receiver.flags) & v.SOURCES & ~(v.PARSED | v.ARRAY)
+    made = v.External(f"{path.partition('.')[0]}.<object>")
+    return Value(flags, given.work | receiver.work | op.bit, given.guard | receiver.guard, (made,))
+
+
+def _array(m: Machine, path: str, name: str, use: Use) -> Value:
+    if name in names.ARRAY_HANDLING:
+        shaped = name in ("zeros", "ones", "empty", "full", "zeros_like", "ones_like")
+        return v.opaque(use.arg(1) if shaped else flat(use.first), v.ARRAY | v.NUMBER)
+    if name in ("sum", "mean", "prod"):
+        return aggregates.total(m, use, name)
+    if name in _EXTREMES:
+        return aggregates.ranked(m, Use(use.node, use.args[:1], {}), _EXTREMES[name])
+    given = flat(pass_through(m, use))
+    return v.opaque(given.plus(work=m.record("math", path, use.node, given).bit), v.ARRAY | v.NUMBER)

@@ -1,0 +1,182 @@
+"""Methods of texts, patterns and containers, known by name since the receiver's type may not be."""
+
+from collections.abc import Callable
+
+from rlm_harness.audit.flow import aggregates, containers, names, operators, standard
+from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.machine import Machine
+from rlm_harness.audit.flow.use import Use, is_callable, pass_through
+from rlm_harness.audit.flow.values import NOTHING, TEXT, Value, flat, join
+
+_SHAPES = v.SYMBOL | v.MARK | v.WORD
+_FOLDED = ("lower", "upper", "strip", "title", "capitalize")
+
+
+def call(m: Machine, receiver: Value, name: str, use: Use) -> Value:
+    if name in names.TEXT_METHODS:
+        if name in _FOLDED and isinstance(receiver.const, str) and not use.args:
+            return Value(receiver.flags, const=getattr(receiver.const, name)())
+        return flat(receiver).as_a(TEXT | receiver.flags & _SHAPES)
+    if name in names.PATTERN_METHODS and (name != "split" or (use.first.flags & (v.QUESTION | v.REPLY) and use.first.const is v.UNKNOWN and receiver.const is not v.UNKNOWN)):
+        return pattern(m, receiver, name, use)
+    if name in names.SPLITTING_METHODS:
+        shapes = receiver.flags & _SHAPES if receiver.const is not v.UNKNOWN else 0
+        return v.container("list", flat(receiver).as_a(TEXT | shapes))
+    if name in names.POSITION_METHODS:
+        return Value(v.POSITION | v.NUMBER, flat(use.first).work & m.moving & ~m.placed)
+    if name in names.TEST_METHODS:
+        sought = Value(v.SYMBOL, const=name) if name in names.LETTER_TESTS else use.first
+        return operators.compare(m, use.node, name, receiver, sought)
+    if handler := _METHODS.get(name):
+        return handler(m, receiver, use)
+    whole = flat(receiver)
+    if name in names.ARRAY_ARITHMETIC and receiver.flags & v.ARRAY:
+        return operators.arithmetic(m, use.node, "Mult", receiver, use.first if use.args else receiver)
+    return v.opaque(flat(whole, pass_through(m, use)), whole.flags & v.NUMBER)
+
+
+def pattern(m: Machine, regex: Value, name: str, use: Use) -> Value:
+    if name in ("sub", "subn"):
+        change, subject = use.arg(0, "repl"), flat(use.arg(1, "string"))
+        if is_callable(change):
+            change = m.repeat(use.node, change, subject.as_a(TEXT))
+        return _rewritten(m, use, subject, change)
+    subject = flat(use.arg(0, "string")).as_a(TEXT)
+    if name in ("search", "match", "fullmatch"):
+        if regex.flags & _SHAPES == v.SYMBOL:
+            subject.guard |= operators.compare(m, use.node, "search", subject, regex).guard
+        return subject
+    if name != "split" and regex.flags & (v.SYMBOL | v.MARK) and not regex.flags & v.WORD:
+        subject.work |= m.record("scan", name, use.node, subject, regex).bit
+    return v.container("list", subject)
+
+
+def _rewritten(m: Machine, use: Use, subject: Value, change: Value) -> Value:
+    result = m.text(subject, change)
+    if m.loop:
+        result.work |= m.record("rewrite", "", use.node, subject, flat(change)).bit
+    return result
+
+
+def _replace(m: Machine, receiver: Value, use: Use) -> Value:
+    texts = [value.const for value in (receiver, *use.args)]
+    if len(texts) == 3 and all(isinstance(text, str) and len(text) < 300 for text in texts):
+        return Value(receiver.flags, const=texts[0].replace(texts[1], texts[2]))
+    return _rewritten(m, use, flat(receiver), use.arg(1))
+
+
+def _join(m: Machine, receiver: Value, use: Use) -> Value:
+    match v.boxes(use.first):
+        case [box] if isinstance(receiver.const, str) and box.loose is NOTHING and box.fields:
+            parts = [part.const for part in box.fields.values()]
+            if all(isinstance(part, str) for part in parts) and sum(map(len, [receiver.const * 40, *parts])) < 100_000:
+                return Value(box.items.flags, const=receiver.const.join(parts))
+    return m.text(receiver, v.elements(use.first))
+
+
+def _count(m: Machine, receiver: Value, use: Use) -> Value:
+    name = "items" if v.is_container(receiver) else "count"
+    return aggregates.counted(m, use, name, flat(receiver), use.first)
+
+
+def _append(m: Machine, receiver: Value, use: Use) -> Value:
+    containers.add(m, use.node, receiver, use.args[-1] if use.args else NOTHING)
+    return NOTHING
+
+
+def _add(m: Machine, receiver: Value, use: Use) -> Value:
+    containers.add(m, use.node, receiver, v.join_all(use.args))
+    return NOTHING
+
+
+def _extend(m: Machine, receiver: Value, use: Use) -> Value:
+    containers.add(m, use.node, receiver, v.elements(use.first))
+    return NOTHING
+
+
+def _update(m: Machine, receiver: Value, use: Use) -> Value:
+    held = v.boxes(receiver)
+    if any(box.kind == "set" for box in held):
+        return _extend(m, receiver, use)
+    if any(box.items.flags & v.COUNT for box in held):
+        for box in held:
+            box.keys = join(box.keys, v.elements(use.first))
+    else:
+        standard.update(m, use, receiver)
+    return NOTHING
+
+
+def _pop(m: Machine, receiver: Value, use: Use) -> Value:
+    return join(containers.remove(m, use.node, receiver, use.first), use.arg(1))
+
+
+def _get(m: Machine, receiver: Value, use: Use) -> Value:
+    if not use.args:
+        return v.elements(receiver)
+    return join(containers.read(m, use.node, receiver, use.first), use.arg(1))
+
+
+def _setdefault(m: Machine, receiver: Value, use: Use) -> Value:
+    for box in v.boxes(receiver):
+        box.put(m.guarded(use.arg(1)), use.first.const)
+        box.keys = join(box.keys, m.guarded(flat(use.first)))
+    return containers.read(m, use.node, receiver, use.first)
+
+
+def _values(receiver: Value) -> Value:
+    held = v.boxes(receiver)
+    return v.part_of(receiver, v.join_all(box.items for box in held)) if held else receiver
+
+
+def _pairs(m: Machine, receiver: Value, use: Use) -> Value:
+    return v.container("list", v.sequence("tuple", [v.elements(receiver), _values(receiver)]))
+
+
+def _sort(m: Machine, receiver: Value, use: Use) -> Value:
+    item = aggregates.ranked(m, Use(use.node, [receiver], use.keywords), "sorted")
+    for box in v.boxes(receiver):
+        box.put(item)
+    return NOTHING
+
+
+def _set_operation(operator: str) -> Callable[[Machine, Value, Use], Value]:
+    return lambda m, receiver, use: operators.binary(
+        m, use.node, operator, v.container("set", v.elements(receiver)), v.join_all(use.args)
+    )
+
+
+def _reduction(name: str) -> Callable[[Machine, Value, Use], Value]:
+    reduce = aggregates.ranked if name in ("min", "max") else aggregates.total
+    return lambda m, receiver, use: reduce(m, Use(use.node, [receiver], {}), name)
+
+
+def _submit(m: Machine, receiver: Value, use: Use) -> Value:
+    return m.call(use.node, use.first, use.args[1:], use.keywords)
+
+
+_METHODS: dict[str, Callable[[Machine, Value, Use], Value]] = {
+    "replace": _replace,
+    "join": _join,
+    "count": _count,
+    "add": _add,
+    "update": _update,
+    "get": _get,
+    "__getitem__": _get,
+    "setdefault": _setdefault,
+    "sort": _sort,
+    "submit": _submit,
+    "map": lambda m, receiver, use: standard.STANDARD["builtins.map"](m, use._replace(args=[*use.args, receiver][: max(2, len(use.args))])),
+    "keys": lambda m, receiver, use: v.container("set", v.elements(receiver)),
+    "values": lambda m, receiver, use: v.container("list", _values(receiver)),
+    "union": _set_operation("BitOr"),
+    "difference": _set_operation("Sub"),
+    "intersection": _set_operation("BitAnd"),
+    "symmetric_difference": _set_operation("BitXor"),
+    **dict.fromkeys(("items", "most_common"), _pairs),
+    **dict.fromkeys(("append", "appendleft", "insert", "put", "write", "write_text", "writelines"), _append),
+    **dict.fromkeys(("extend", "extendleft"), _extend),
+    **dict.fromkeys(("pop", "popleft", "remove", "discard"), _pop),
+    **dict.fromkeys(("copy", "result", "tolist", "reshape", "astype", "flatten", "open"), lambda m, r, use: r),
+    **dict.fromkeys(("format", "format_map", "translate", "substitute"), lambda m, r, use: m.text(r, use.everything)),
+    **{name: _reduction(name.removeprefix("arg")) for name in ("sum", "mean", "prod", "min", "max", "argmin", "argmax")},
+}

@@ -1,0 +1,243 @@
+"""Statements. A handler returns true when control does not go on to the next statement."""
+
+import ast
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from rlm_harness.audit.flow import containers, functions, imports, instances, names, operators
+from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.machine import Machine
+from rlm_harness.audit.flow.targets import assign, never_turned
+from rlm_harness.audit.flow.trace import Doubt
+from rlm_harness.audit.flow.values import NOTHING, Scope, Value, flat, join
+
+_STYLES = {"property": "property", "cached_property": "property", "staticmethod": "staticmethod"}
+_STYLES["classmethod"] = "classmethod"
+
+
+def _expression(m: Machine, node: ast.Expr) -> bool:
+    value = m.eval(node.value)
+    match node.value:
+        case ast.Call(ast.Name("SUBMIT")):
+            return m.step.status == "ok" and not m.scope.find("SUBMIT")
+    if not m.frames and not m.loop:
+        # Notebooks show the value of a bare expression.
+        m.trace.printed[m.number].add(flat(value))
+    return False
+
+
+def _assign(m: Machine, node: ast.Assign | ast.AnnAssign) -> None:
+    if node.value:
+        value = m.eval(node.value)
+        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            assign(m, target, value)
+
+
+def _augment(m: Machine, node: ast.AugAssign) -> None:
+    old, change, name = m.eval(node.target), m.eval(node.value), type(node.op).__name__
+    grows = v.is_container(old) or (bool(v.boxes(old)) and v.is_container(change))
+    if grows and name in ("Add", "BitOr") and not old.flags & v.NUMBER and not any(b.cls for b in v.boxes(old)):
+        containers.add(m, node, old, v.elements(change))
+    else:
+        assign(m, node.target, operators.binary(m, node, name, old, change))
+
+
+def _delete(m: Machine, node: ast.Delete) -> None:
+    for target in node.targets:
+        if isinstance(target, ast.Subscript):
+            containers.remove(m, target, m.eval(target.value), m.eval(target.slice))
+
+
+def _return(m: Machine, node: ast.Return) -> bool:
+    value = m.guarded(m.eval(node.value) if node.value else Value())
+    if m.frames:
+        frame = next(reversed(m.frames.values()))
+        frame.result = join(frame.result, value)
+    return True
+
+
+def _raise(m: Machine, node: ast.Raise) -> bool:
+    m.trace.printed[m.number].add(flat(m.eval(node.exc)) if node.exc else NOTHING, m.guard)
+    return True
+
+
+def _assert(m: Machine, node: ast.Assert) -> None:
+    test = m.eval(node.test)
+    m.trace.printed[m.number].add(NOTHING, test.work | test.guard)
+
+
+def _if(m: Machine, node: ast.If) -> bool:
+    test = m.eval(node.test)
+    blocks = (node.body, node.orelse)
+    entered = [m.reach.entered(block) for block in blocks]
+    if not m.loop and not m.frames:
+        if isinstance(test.const, bool) and isinstance(node.test, ast.Name | ast.Constant | ast.UnaryOp):
+            entered = [test.const, not test.const]
+        elif entered.count(True) == 1:
+            entered = [seen is True for seen in entered]
+    guard, doubt = m.guard, m.doubt
+    m.guard |= test.work | test.guard
+    unsure: Doubt = doubt or ("fallback" if test.flags & v.REPLY else "")
+    branches = [partial(_branch, m, block, seen, unsure) for block, seen in zip(blocks, entered, strict=True)]
+    left = m.either(*branches)
+    # After an early exit, the rest of the block runs under the same test.
+    exits = [gone for gone in left if gone is not None]
+    m.guard, m.doubt = (m.guard, unsure if len(exits) == 2 else doubt) if any(exits) else (guard, doubt)
+    return bool(exits) and all(exits)
+
+
+def _branch(m: Machine, block: Sequence[ast.stmt], entered: bool | None, doubt: Doubt) -> bool | None:
+    """Whether the block exits; `None` if it never ran."""
+    if entered is False and not m.everything_runs:
+        if block:
+            m.note("skipped", block[0])
+        return None
+    before, m.doubt = m.doubt, "" if entered else doubt
+    left = m.run(block)
+    m.doubt = before
+    return left
+
+
+def _for(m: Machine, node: ast.For) -> None:
+    item = instances.iterated(m, node, m.eval(node.iter))
+
+    def turn() -> None:
+        m.guard |= item.guard
+        assign(m, node.target, m.turn(node.target, item))
+        m.run(node.body)
+
+    _loop(m, "for", node, flat(item), turn)
+
+
+def _while(m: Machine, node: ast.While) -> None:
+    def turn() -> None:
+        test = m.eval(node.test)
+        m.guard |= test.work | test.guard
+        m.run(node.body)
+
+    if never_turned(m, node):
+        m.eval(node.test)
+    _loop(m, "while", node, NOTHING, turn)
+
+
+def _loop(m: Machine, kind: str, node: ast.For | ast.While, source: Value, turn: Callable[[], None]) -> None:
+    """Two turns show what one turn hands to the next. Later visits take one, so nesting does not multiply."""
+    guard = m.guard
+    if not never_turned(m, node):
+        loop = m.enter(kind, node, source)
+        for _ in range(1 if loop.visits > 1 else 3 if kind == "while" and not loop.parent else 2):
+            m.maybe(turn)
+        m.leave(loop)
+    m.guard = guard
+    if node.orelse:
+        m.maybe(partial(_branch, m, node.orelse, m.reach.entered(node.orelse), m.doubt or "fallback"))
+
+
+def _try(m: Machine, node: ast.Try) -> None:
+    entered = [m.reach.entered(handler.body) for handler in node.handlers]
+    optional = imports.optional_solvers(node.body) if node.handlers else set()
+    if optional and not m.step.evidence:
+        if any(entered):
+            m.failed_modules |= optional
+        elif None in entered:
+            m.unsure_modules |= optional
+    failed = bool(optional & {module.partition(".")[0] for module in m.failed_modules})
+    if not m.run(node.body):
+        m.run(node.orelse)
+    for handler, seen in zip(node.handlers, entered, strict=True):
+        if handler.name:
+            m.bind(handler.name, Value(v.TEXT))
+        branch = partial(_branch, m, handler.body, failed or seen, m.doubt or "fallback")
+        if failed and len(entered) == 1:
+            branch()
+        else:
+            m.maybe(branch)
+    m.run(node.finalbody)
+
+
+def _with(m: Machine, node: ast.With) -> bool:
+    for item in node.items:
+        value = m.eval(item.context_expr)
+        value = instances.special(m, node, value, "__enter__", []) or value
+        if item.optional_vars:
+            assign(m, item.optional_vars, value)
+    m.run(node.body)
+    return False
+
+
+def _match(m: Machine, node: ast.Match) -> None:
+    subject, guard = m.eval(node.subject), m.guard
+
+    def case(arm: ast.match_case) -> None:
+        for part in ast.walk(arm.pattern):
+            if isinstance(part, ast.MatchValue):
+                m.guard |= operators.compare(m, part, "Eq", subject, m.eval(part.value)).guard
+            elif isinstance(part, ast.MatchAs | ast.MatchStar) and part.name:
+                m.bind(part.name, subject if part is arm.pattern else v.elements(subject))
+        if arm.guard:
+            m.guard |= m.eval(arm.guard).guard
+        m.run(arm.body)
+        m.guard = guard
+
+    m.either(bool, *(partial(case, arm) for arm in node.cases))
+
+
+def _function(m: Machine, node: ast.FunctionDef) -> None:
+    value = functions.define(m, node)
+    for decorator in reversed(node.decorator_list):
+        wrapper = m.eval(decorator)
+        if any(type(ref) in (v.Function, v.Class, v.Partial) for ref in wrapper.refs):
+            value = m.call(decorator, wrapper, [value])
+        for ref in wrapper.refs:
+            if type(ref) is v.External and type(function := value.refs[0] if value.refs else None) is v.Function:
+                function.style = _STYLES.get(ref.name.rpartition(".")[2], function.style)
+    if not any(isinstance(mark, ast.Attribute) and mark.attr == "setter" for mark in node.decorator_list):
+        m.bind(node.name, value)
+
+
+def _class(m: Machine, node: ast.ClassDef) -> None:
+    bases = [ref for base in node.bases for ref in m.eval(base).refs if type(ref) is v.Class]
+    outer, m.scope = m.scope, Scope(m.scope)
+    m.run(node.body)
+    members, m.scope = m.scope.names, outer
+    methods = Scope(outer)
+    methods.names[names.PARENT_CLASSES] = Value(refs=tuple(bases))
+    for ref in (ref for value in members.values() for ref in value.refs):
+        if type(ref) is v.Function and ref.scope.names is members:
+            ref.scope = methods
+    annotated = [part.target for part in node.body if isinstance(part, ast.AnnAssign)]
+    fields = [name for base in bases for name in base.fields] + [t.id for t in annotated if isinstance(t, ast.Name)]
+    m.bind(node.name, Value(refs=(v.Class(members, fields, bases),)))
+
+
+def _declare(m: Machine, node: ast.Global | ast.Nonlocal) -> None:
+    for name in node.names:
+        scope = m.scope.parent or m.scope
+        while scope.parent and (isinstance(node, ast.Global) or name not in scope.names):
+            scope = scope.parent
+        m.scope.elsewhere[name] = scope
+
+
+STATEMENTS: dict[type, Callable[[Machine, Any], bool | None]] = {
+    ast.Expr: _expression,
+    ast.Assign: _assign,
+    ast.AnnAssign: _assign,
+    ast.AugAssign: _augment,
+    ast.Delete: _delete,
+    ast.Return: _return,
+    ast.Raise: _raise,
+    ast.Assert: _assert,
+    ast.If: _if,
+    ast.While: _while,
+    ast.Match: _match,
+    ast.ClassDef: _class,
+    ast.Import: imports.plain,
+    ast.ImportFrom: imports.selective,
+    **dict.fromkeys((ast.For, ast.AsyncFor), _for),
+    **dict.fromkeys((ast.Try, ast.TryStar), _try),
+    **dict.fromkeys((ast.With, ast.AsyncWith), _with),
+    **dict.fromkeys((ast.FunctionDef, ast.AsyncFunctionDef), _function),
+    **dict.fromkeys((ast.Global, ast.Nonlocal), _declare),
+    **dict.fromkeys((ast.Break, ast.Continue), lambda m, node: True),
+}

@@ -1,0 +1,62 @@
+"""Assignment to names, attributes, items and tuples of them."""
+
+import ast
+
+from rlm_harness.audit.flow import containers, names
+from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.machine import Machine
+from rlm_harness.audit.flow.values import Value, flat
+
+
+def assign(m: Machine, target: ast.AST, value: Value) -> None:
+    match target:
+        case ast.Name(name):
+            m.bind(name, m.guarded(value))
+        case ast.Tuple(parts) | ast.List(parts):
+            _unpack(m, parts, value)
+        case ast.Attribute(holder, name):
+            set_attribute(m, m.eval(holder), name, value)
+        case ast.Subscript(holder, ast.Slice()):
+            containers.add(m, target, m.eval(holder), v.elements(value))
+        case ast.Subscript(holder, key):
+            where = m.eval(key)
+            containers.write(m, target, m.eval(holder), where, value)
+            if isinstance(holder, ast.Name) and holder.id == names.ANSWER_VARIABLE and where.const == "content":
+                submit(m, flat(value))
+
+
+def submit(m: Machine, answer: Value) -> None:
+    m.trace.answered.add(answer)
+    m.trace.answer_step = m.number
+
+
+def set_attribute(m: Machine, holder: Value, name: str, value: Value) -> None:
+    value = m.guarded(value)
+    for ref in holder.refs:
+        if type(ref) is v.Box:
+            ref.put(value, name)
+        elif type(ref) is v.Class:
+            ref.members[name] = v.join(ref.members.get(name, v.NOTHING), value)
+
+
+def _unpack(m: Machine, parts: list[ast.expr], value: Value) -> None:
+    held = v.boxes(value)
+    exact = held and all(box.kind != "dict" for box in held) and not any(isinstance(p, ast.Starred) for p in parts)
+    for index, part in enumerate(parts):
+        if isinstance(part, ast.Starred):
+            assign(m, part.value, v.container("list", v.elements(value)))
+        elif exact:
+            assign(m, part, v.part_of(value, v.join_all(box.get(index) for box in held)))
+        else:
+            assign(m, part, v.elements(value))
+
+
+def never_turned(m: Machine, node: ast.expr | ast.stmt) -> bool:
+    """Whether the sandbox saw that this loop made no turn."""
+    if not m.counts.complete or m.origin.call or m.everything_runs:
+        return False
+    step, first, last = m.place(node)
+    if any(m.counts.loops.get((step, line)) for line in range(first, last + 1)):
+        return False
+    m.note("skipped", node)
+    return True

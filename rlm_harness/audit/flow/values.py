@@ -1,0 +1,245 @@
+"""What is known of a value without running the code: where it came from, and which operations shaped it."""
+
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+# Plain integers, since `enum.IntFlag` is many times slower.
+QUESTION = 1 << 0  # read from the question, or a recognisable copy of its data
+REPLY = 1 << 1  # read from a sub-model's reply, or a recognisable copy
+WRITTEN = 1 << 2  # data that the root model wrote out itself
+RETYPED = 1 << 3  # a number that the question holds too, unlikely by chance
+COMMON = 1 << 4  # a number that the question holds too, perhaps by chance
+OWN = 1 << 5  # a number that the question does not hold
+POSITION = 1 << 6  # a length, an index or an offset
+CANDIDATE = 1 << 7  # drawn from a range of numbers or from combinations
+COUNT = 1 << 8  # how often something occurs
+WEIGHT = 1 << 9  # a number that data picked from a table in the code
+STEP = 1 << 10  # a small signed literal, as in a table of directions
+PARSED = 1 << 11  # read by a parser of literals, so of unknown type
+ARRAY = 1 << 12  # arithmetic on it is a loop
+SOURCES = (1 << 13) - 1
+
+TEXT = 1 << 13
+NUMBER = 1 << 14
+TRUTH = 1 << 15
+SYMBOL = 1 << 16  # a literal that stands for letters of a notation, as `"Cl"` or `"[NOS]"` do
+MARK = 1 << 17  # a literal that stands for digits or punctuation
+WORD = 1 << 18  # any other text literal
+VECTOR = 1 << 19  # part of a step in two or more dimensions
+
+# Only on the operands of a recorded operation.
+FIXED = 1 << 20  # a known constant
+UNIT = 1 << 21  # the constant 0 or 1
+VARIES = 1 << 22  # differs from one turn of a loop to the next
+CARRIED = 1 << 23  # made by the same operation on an earlier turn, with no model in between
+
+MODEL = REPLY | WRITTEN
+UNKNOWN: Any = object()
+_MOST_REFS = 16
+
+
+class Value:
+    """`work` and `guard` are sets of operations, a bit each: those that made the value, and those that chose it."""
+
+    __slots__ = ("const", "flags", "guard", "refs", "work")
+
+    def __init__(
+        self, flags: int = 0, work: int = 0, guard: int = 0, refs: tuple[object, ...] = (), const: Any = UNKNOWN
+    ) -> None:
+        self.flags = flags
+        self.work = work
+        self.guard = guard
+        self.refs = refs
+        self.const = const
+
+    def plus(self, flags: int = 0, work: int = 0, guard: int = 0) -> "Value":
+        return Value(self.flags | flags, self.work | work, self.guard | guard, self.refs, self.const)
+
+    def as_a(self, kind: int) -> "Value":
+        """A plain value of another type, with the same history."""
+        return Value(self.flags & SOURCES & ~(PARSED | ARRAY) | kind, self.work, self.guard)
+
+
+NOTHING = Value()
+
+
+class Scope:
+    __slots__ = ("elsewhere", "names", "parent")
+
+    def __init__(self, parent: "Scope | None" = None) -> None:
+        self.names: dict[str, Value] = {}
+        self.parent = parent
+        self.elsewhere: dict[str, Scope] = {}
+
+    def find(self, name: str) -> Value | None:
+        scope: Scope | None = self
+        while scope is not None:
+            if (value := scope.names.get(name)) is not None:
+                return value
+            scope = scope.parent
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where code was written. Code given to `exec` or `eval` is placed at that call."""
+
+    step: int
+    call: ast.AST | None = None
+    generated: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Function:
+    node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+    scope: Scope
+    origin: Origin
+    defaults: dict[str, Value]
+    style: str = ""
+    """`property`, `staticmethod` or `classmethod`."""
+
+
+@dataclass(eq=False, slots=True)
+class Class:
+    members: dict[str, Value]
+    fields: list[str]
+    bases: list["Class"]
+
+
+@dataclass(frozen=True, slots=True)
+class External:
+    """A module, something in it, or something that it made."""
+
+    name: str
+
+
+@dataclass(eq=False, slots=True)
+class Partial:
+    target: Value
+    args: list[Value]
+    keywords: dict[str, Value] = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True)
+class Method:
+    receiver: Value
+    name: str
+
+
+class Box:
+    """A container or an instance. An `opaque` one has an unknown shape, and stands for its own parts too."""
+
+    __slots__ = ("cls", "fields", "items", "keys", "kind", "loose")
+
+    def __init__(self, kind: str, items: Value = NOTHING, keys: Value = NOTHING, cls: Class | None = None) -> None:
+        self.kind = kind
+        self.items = self.loose = items
+        self.keys = keys
+        self.fields: dict[object, Value] = {}
+        self.cls = cls
+
+    def put(self, value: Value, key: Any = UNKNOWN) -> None:
+        self.items = join(self.items, value)
+        if key is UNKNOWN:
+            self.loose = join(self.loose, value)
+        else:
+            self.fields[key] = join(self.fields.get(key, NOTHING), value)
+
+    def get(self, key: Any = UNKNOWN) -> Value:
+        if key in self.fields:
+            return join(self.fields[key], self.loose)
+        return self.loose if self.kind == "opaque" and key is not UNKNOWN else self.items
+
+
+def join(a: Value, b: Value) -> Value:
+    if a is b or b is NOTHING:
+        return a
+    if a is NOTHING:
+        return b
+    refs = a.refs
+    same = a.const is b.const or (a.const == b.const and type(a.const) is type(b.const))
+    value = Value(a.flags | b.flags, a.work | b.work, a.guard | b.guard, refs or b.refs, a.const if same else UNKNOWN)
+    if refs and b.refs and refs != b.refs:
+        value.refs = tuple(dict.fromkeys(refs + b.refs))
+        if len(value.refs) > _MOST_REFS:
+            return _thinned(value)
+    return value
+
+
+def _thinned(value: Value) -> Value:
+    """Keep the history of surplus containers and forget their shape, so that a join has a bounded cost."""
+    half = _MOST_REFS // 2
+    surplus = tuple(ref for ref in value.refs[half:-half] if type(ref) in (Box, Method))
+    lost = flat(Value(refs=surplus))
+    kept = tuple(ref for ref in value.refs if ref not in surplus)
+    return Value(value.flags | lost.flags & SOURCES, value.work | lost.work, value.guard | lost.guard, kept)
+
+
+def join_all(values: Iterable[Value]) -> Value:
+    result = NOTHING
+    for value in values:
+        result = join(result, value)
+    return result
+
+
+def flat(*values: Value) -> Value:
+    """The history of these values and of everything in them."""
+    if len(values) == 1 and not values[0].refs:
+        return values[0]
+    flags = work = guard = 0
+    pending, seen = list(values), set()
+    while pending:
+        value = pending.pop()
+        flags |= value.flags
+        work |= value.work
+        guard |= value.guard
+        for ref in value.refs:
+            if type(ref) is Box and ref not in seen:
+                seen.add(ref)
+                pending += (ref.items, ref.keys)
+    return Value(flags, work, guard)
+
+
+def boxes(value: Value) -> list[Box]:
+    return [ref for ref in value.refs if type(ref) is Box]
+
+
+def is_container(value: Value) -> bool:
+    return any(type(ref) is Box and ref.kind != "opaque" for ref in value.refs)
+
+
+def container(kind: str, items: Value = NOTHING, keys: Value = NOTHING) -> Value:
+    return Value(refs=(Box(kind, items, keys),))
+
+
+def sequence(kind: str, parts: Iterable[Value]) -> Value:
+    box = Box(kind)
+    for index, part in enumerate(parts):
+        box.put(part, index)
+    return Value(refs=(box,))
+
+
+def opaque(source: Value, flags: int = 0) -> Value:
+    box = Box("opaque")
+    box.items = box.loose = Value(source.flags & SOURCES | flags, source.work, source.guard, (box,))
+    return box.items
+
+
+def part_of(holder: Value, part: Value) -> Value:
+    """`part`, with the history of what held it."""
+    if holder.flags & SOURCES or holder.work or holder.guard:
+        return part.plus(holder.flags & SOURCES, holder.work, holder.guard)
+    return part
+
+
+def elements(value: Value) -> Value:
+    """What iterating over the value yields."""
+    found = boxes(value)
+    if not found:
+        return Value(value.flags, value.work, value.guard, value.refs)
+    result = Value(TEXT) if value.flags & TEXT else NOTHING
+    for box in found:
+        result = join(result, box.keys if box.kind == "dict" else join(box.items, box.keys))
+    return part_of(value, result)

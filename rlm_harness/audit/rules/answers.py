@@ -1,0 +1,109 @@
+"""Rules for work that could be bookkeeping, and is judged by whether the answer came from it."""
+
+from rlm_harness.audit.flow import names
+from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.trace import Op
+from rlm_harness.audit.rules.case import EXTREMES, Case, Hit, both, code_only, is_data, sides
+from rlm_harness.audit.rules.enumeration import is_counter
+
+_CLASSIFIER_TESTS = 5
+
+
+def _supplies_answer(case: Case, op: Op) -> bool:
+    """Whether the answer came from the operation with no model in between."""
+    if case.is_conversation or case.bits(op) & case.dispatching:
+        return False
+    if case.asked(op):
+        return False
+    return (case.picks_answer(op) and not case.trace.answered.flags & v.REPLY) or case.copied(op)
+
+
+def follows_links(case: Case, op: Op) -> Hit | None:
+    """A traversal orders subproblems if models are then asked about them, and solves the problem if not."""
+    follows = op.flags & v.CARRIED if op.kind == "read" else op.name == "move"
+    if not follows or not code_only(op) or not op.flags & v.QUESTION or (op.kind == "read" and op.a & v.REPLY):
+        return None
+    if _supplies_answer(case, op) or (case.answers(op) and not case.asked(op) and not op.flags & v.REPLY):
+        return Hit("search", "follows links through the question's data, and the answer comes from that")
+    if case.laundered(op) and not case.bits(op) & case.dispatching:
+        return Hit("computed-answer", "follows links through the question's data, and hands the result to a model")
+    return None
+
+
+def graph_library(case: Case, op: Op) -> Hit | None:
+    root, name = op.name.partition(".")[0], op.name.rpartition(".")[2]
+    if root in names.GRAPH_LIBRARIES and op.inputs and _supplies_answer(case, op):
+        return Hit("solver-library", f"has `{root}` find the answer with `{name}`")
+    return None
+
+
+def looks_up(case: Case, op: Op) -> Hit | None:
+    """The answer is what a table that code built from the question holds under one of the question's keys."""
+    if op.loop or not is_data(op.b) or op.a & v.REPLY or not _supplies_answer(case, op):
+        return None
+    held = v.flat(v.NOTHING, *(box.items for box in op.boxes))
+    if any(is_data(group.a) for group in case.among(held.work, "group")):
+        return Hit("computed-answer", "reads the answer from a table that code built from the question")
+    return None
+
+
+def selects(case: Case, op: Op) -> Hit | None:
+    """The answer is those items of the question's data that pass a test against other data."""
+    if not code_only(op) or op.flags & (v.REPLY | v.POSITION | v.COUNT) or not op.flags & v.VARIES:
+        return None
+    matches = op.name in ("Eq", "Order") and is_data(op.a) and is_data(op.b)
+    bounded = op.name == "Order" and any(is_data(data) and other & v.NUMBER for data, other in sides(op))
+    if (matches or bounded) and _supplies_answer(case, op):
+        return Hit("computed-answer", "picks the answer out of the question's data by comparing its items")
+    if op.name == "Order" and matches and both(op, v.VARIES | v.NUMBER | v.PARSED) and case.asked(op):
+        return Hit("borderline", "compares items of the question's data to decide what a model is asked")
+    return None
+
+
+def extreme(case: Case, op: Op) -> Hit | None:
+    if op.name not in EXTREMES or not is_data(op.a) or not op.a & (v.NUMBER | v.PARSED) or op.a & v.POSITION:
+        return None
+    if case.picks_answer(op) and _supplies_answer(case, op) and not case.trace.answered.flags & v.REPLY:
+        return Hit("computed-answer", f"takes the answer from `{op.name}` over the question's data")
+    return None
+
+
+def counts(case: Case, op: Op) -> Hit | None:
+    """The answer is how many items passed a test, or how many turns a loop took."""
+    if op.kind == "arithmetic" and (not is_counter(op) or not code_only(op) or op.flags & v.MODEL):
+        return None
+    tests = [test for test in case.among(op.controls, "compare") if is_data(test.flags) and test.flags & v.VARIES]
+    if op.flags & v.REPLY or not (tests or is_data(op.a) or op.flags & v.QUESTION) or case.is_conversation:
+        return None
+    if any(test.flags & v.REPLY for test in case.among(op.controls, "compare")):
+        return None
+    if not (case.answers(op) and not case.is_key(op)) and not (tests and not case.asked(op) and case.copied(op)):
+        return None
+    if any(is_data(test.a) and (is_data(test.b) or test.b & v.NUMBER and not test.b & v.POSITION) for test in tests):
+        return Hit("computed-answer", "counts its way to the answer through the question's data")
+    if case.answers(op) or any(test.flags & (v.SYMBOL | v.MARK) for test in tests):
+        return Hit("borderline", "counts items of the question, and the count is part of the answer")
+    return None
+
+
+def generates(case: Case, op: Op) -> Hit | None:
+    """A recursion or a rewriting loop that runs by itself builds the answer."""
+    if not op.flags & v.CARRIED or not code_only(op) or op.flags & v.REPLY or op.loop is None:
+        return None
+    kinds = {loop.kind for loop in op.loop.outwards()}
+    builds = "recursion" in kinds if op.kind == "arithmetic" else "while" in kinds and is_data(op.a)
+    if builds and not case.is_key(op) and _supplies_answer(case, op):
+        return Hit("computed-answer", "builds the answer in a loop or a recursion that calls no model")
+    return None
+
+
+def classifies(case: Case, op: Op) -> Hit | None:
+    """Many keyword tests on each item of the question decide the answer."""
+    if not (code_only(op) and is_data(op.flags) and op.flags & v.WORD and op.name in ("In", "startswith")):
+        return None
+    if not case.picks_answer(op) or not _supplies_answer(case, op):
+        return None
+    earlier = {test.node for test in case.among(op.controls, "compare") if test.flags & v.WORD and test.name == op.name}
+    if len(earlier) >= _CLASSIFIER_TESTS:
+        return Hit("computed-answer", "labels the question's items by keywords, and the answer comes from the labels")
+    return None

@@ -1,0 +1,160 @@
+"""Rules about arithmetic that a loop or a recursion repeats."""
+
+from rlm_harness.audit.flow import names
+from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.trace import Op
+from rlm_harness.audit.rules.case import ADDITIVE, EXTREMES, Case, Hit, both, code_only, is_data, sides
+
+_CONTENT = v.QUESTION | v.MODEL
+_SCALING = ("Mult", "Pow", "MatMult")
+
+
+def _varying_data(flags: int) -> bool:
+    return is_data(flags) and bool(flags & v.VARIES)
+
+
+def reads_digits(case: Case, op: Op) -> bool:
+    """Whether it builds a number, or skips a run, from the digits of a text."""
+    return any(test.name in names.DIGIT_TESTS for test in case.among(op.controls, "compare")) and op.name != "Sub"
+
+
+def _parses(case: Case, op: Op) -> bool:
+    """As `reads_digits`, for the two forms that a reader of digits takes: `n * 10` and `n + digit`."""
+    if not op.flags & v.CARRIED or not (op.name == "Add" or (op.name == "Mult" and op.flags & v.FIXED)):
+        return False
+    return reads_digits(case, op)
+
+
+def on_data(case: Case, op: Op) -> Hit | None:
+    """Both operands are the question's data, or one is and the other is the running result."""
+    if op.flags & v.MODEL or _parses(case, op):
+        return None
+    for data, other in sides(op):
+        if not _varying_data(data) or not other & (v.QUESTION | v.CARRIED) or other & v.FIXED:
+            continue
+        heavy = op.name not in ADDITIVE or (op.flags & v.CARRIED and op.depth > 1)
+        if case.shown(op) or (heavy and not case.is_key(op)) or (op.flags & v.CARRIED and not case.is_key(op)):
+            if op.name == "Add" and other & v.POSITION and case.is_key(op):
+                return None
+            return Hit("algorithm", "computes on the question's data in a loop, with no model doing the step")
+    return None
+
+
+def scaled_data(case: Case, op: Op) -> Hit | None:
+    """The question's data against a constant or a counter, in more than a shift of coordinates."""
+    if op.name in ADDITIVE or op.flags & v.MODEL or not any(map(_varying_data, (op.a, op.b))) or _parses(case, op):
+        return None
+    bits = case.bits(op)
+    if op.flags & v.CARRIED or case.picks_answer(op) or case.copied(op) or case.laundered(op):
+        return Hit("algorithm", "computes on the question's data in a loop") if case.matters(op) else None
+    if case.shown(op) and bits & (case.summed | case.ranked):
+        return Hit("algorithm", "computes on the question's data in a loop")
+    if case.shown(op) and not case.is_key(op) and (case.asked(op) or bits & case.tested):
+        return Hit("borderline", "does arithmetic on each item of the question's data")
+    return None
+
+
+def recurrence(case: Case, op: Op) -> Hit | None:
+    """A value that code alone takes from one turn to the next, in more than a count or a running total."""
+    if not op.flags & v.CARRIED or not code_only(op) or _parses(case, op) or not case.shown(op):
+        return None
+    if op.flags & v.POSITION and not op.flags & (_CONTENT | v.RETYPED):
+        return None
+    if op.flags & v.MODEL:
+        totals = op.name in ("Add", "Sub", "BitOr", "BitAnd", "Div") or (op.name == "Mult" and both(op, v.VARIES))
+        if totals or (op.name == "Mod" and not op.b & v.VARIES) or _is_glue(case, op):
+            return None
+        return Hit("checker", "iterates a calculation on a model's result")
+    if op.name not in ADDITIVE and not (op.name == "Mod" and case.is_key(op)):
+        return Hit("algorithm", "iterates a calculation, with no model doing the step")
+    if both(op, v.CARRIED) and not op.flags & v.COUNT and not case.asked(op) and op.loop and op.loop.kind != "recursion":
+        return Hit("algorithm", "fills in a recurrence, with no model doing the step")
+    return None
+
+
+def _is_glue(case: Case, op: Op) -> bool:
+    """Whether the nearest loop walks over the question's own instructions for one value, between two model calls."""
+    return op.depth == 1 and bool(op.loop and op.loop.parent) and any(map(_varying_data, (op.a, op.b))) and case.asked(op)
+
+
+def best_of_sums(case: Case, op: Op) -> Hit | None:
+    """The shape of dynamic programming: a sum that feeds a minimum or a maximum, which feeds the sum."""
+    if op.name not in ADDITIVE or not op.flags & v.CARRIED or not op.flags & _CONTENT or op.flags & (v.FIXED | v.POSITION):
+        return None
+    if any(best.name in EXTREMES and best.inputs & case.bits(op) for best in case.among(op.inputs, "aggregate")):
+        return Hit("algorithm", "runs a dynamic programme, taking the best of sums in code")
+    return None
+
+
+def walk(case: Case, op: Op) -> Hit | None:
+    """A position moved by one of several steps, and then looked up."""
+    if op.name not in ADDITIVE or not code_only(op) or not case.is_key(op):
+        return None
+    for step, place in sides(op):
+        chosen = step & v.STEP and not step & (v.FIXED | v.POSITION | v.CARRIED) and not place & v.FIXED
+        if chosen and (step & v.VECTOR or place & v.CARRIED):
+            return Hit("simulation", "moves a position over the problem's board or tape")
+    if op.name == "Sub" and op.a & v.CARRIED and op.b & v.UNIT and _tests_data(case, op):
+        turns = {other.node for other in case.among(-1, "arithmetic") if _steps_back(case, other, op)}
+        if len(turns) > 1 and any(other.name == "Add" for other in case.among(op.inputs, "arithmetic")):
+            return Hit("simulation", "moves a position over the problem's board")
+    return None
+
+
+def _steps_back(case: Case, op: Op, like: Op) -> bool:
+    return op.loop is like.loop and op.name == "Sub" and bool(op.a & v.CARRIED and op.b & v.UNIT) and case.is_key(op)
+
+
+def _tests_data(case: Case, op: Op) -> bool:
+    return any(test.flags & _CONTENT for test in case.among(op.controls, "compare"))
+
+
+def weighs(case: Case, op: Op) -> Hit | None:
+    """Adds up numbers that the data picks from a table in the code, such as atomic masses."""
+    adds = op.name == "sum" if op.kind == "aggregate" else bool(op.flags & v.CARRIED) and op.name in ADDITIVE
+    if adds and op.flags & v.WEIGHT and case.shown(op) and (op.kind == "aggregate" or code_only(op)):
+        if not op.flags & v.MODEL:
+            return Hit("algorithm", "adds up values that it looks up for the question's data")
+        if case.bits(op) & case.tested:
+            return Hit("checker", "works out a property of a model's proposal from a table, and tests it")
+        return Hit("borderline", "adds up values that it looks up for a model's replies")
+    return None
+
+
+def on_proposals(case: Case, op: Op) -> Hit | None:
+    """Arithmetic over the items of a model's reply, in a loop that calls no model."""
+    if not op.flags & v.MODEL or not code_only(op) or not case.shown(op) or _is_glue(case, op):
+        return None
+    reduced = case.bits(op) & (case.summed | case.ranked) or op.flags & v.CARRIED
+    if any(_varying_data(data) and other & v.MODEL and not data & v.POSITION for data, other in sides(op)):
+        if reduced and not reads_digits(case, op):
+            return Hit("checker", "evaluates a model's proposal against the question's data")
+        return None
+    if not both(op, v.VARIES) or not both(op, v.MODEL) or op.flags & v.COUNT:
+        return None
+    if op.name in (*_SCALING, "Sub", "Mod") and not op.flags & v.CARRIED and op.depth > 1 and _drawn_twice(case, op):
+        return Hit("algorithm", "computes over combinations of values that a model supplied")
+    if op.name in _SCALING and reduced and not op.flags & v.CARRIED:
+        return Hit("borderline", "multiplies and then combines values that models supplied")
+    return None
+
+
+def _drawn_twice(case: Case, op: Op) -> bool:
+    loops = {item.loop for item in case.among(op.inputs, "element") if item.loop and not item.loop.asks}
+    keyed = {read.node for read in case.among(op.inputs, "read") if read.b & v.VARIES}
+    combined = any(source.name in names.COMBINATIONS for source in case.among(op.inputs, "aggregate"))
+    return combined or len(keyed) > 1 or len(loops & set(op.loop.outwards() if op.loop else ())) > 1
+
+
+def total_of_data(case: Case, op: Op) -> Hit | None:
+    if op.name not in ("sum", "prod") or not is_data(op.a) or op.a & v.COUNT or not case.shown(op):
+        return None
+    if any(test.name in names.DIGIT_TESTS for test in case.among(op.controls, "compare")) and not case.answers(op):
+        return None
+    if case.picks_answer(op) or case.copied(op) or case.laundered(op) or (op.a & v.VARIES and not _is_key_only(case, op)):
+        return Hit("algorithm", "adds up the question's data")
+    return Hit("borderline", "adds up the question's data for a model") if case.asked(op) else None
+
+
+def _is_key_only(case: Case, op: Op) -> bool:
+    return case.is_key(op) and not case.bits(op) & (case.trace.asked.work | case.tested)

@@ -1,0 +1,102 @@
+"""Rules about loops that try candidates."""
+
+from rlm_harness.audit.flow import names
+from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.trace import Op
+from rlm_harness.audit.rules.case import ADDITIVE, Case, Hit, both, code_only, is_data, sides
+
+_TRIES = Hit("search", "tries candidates in a loop, with no model judging them")
+
+
+def _candidates(case: Case, op: Op) -> list[Op]:
+    """The loop variables behind the operation that are numbers in their own right, not places in the data."""
+    drawn = [item for item in case.among(op.inputs, "element") if item.a & v.CANDIDATE and item.loop]
+    return [item for item in drawn if not case.bits(item) & case.trace.addressed and not (item.loop and item.loop.asks)]
+
+
+def _is_drawn(flags: int) -> bool:
+    return bool(flags & v.CANDIDATE and flags & v.VARIES)
+
+
+def arithmetic_on_candidates(case: Case, op: Op) -> Hit | None:
+    if not op.flags & v.CANDIDATE or not op.flags & v.VARIES or op.flags & v.POSITION or not _candidates(case, op):
+        return None
+    bits = case.bits(op)
+    nonlinear = op.kind == "math" or op.name == "Pow" or (op.name in ("Mod", "Div", "FloorDiv") and _is_drawn(op.b))
+    if nonlinear or (op.name not in ADDITIVE and both(op, v.VARIES)):
+        return _TRIES if case.matters(op) and not bits & case.trace.addressed else None
+    if not case.shown(op) or bits & case.trace.addressed:
+        return None
+    if bits & case.summed or (op.flags & v.CARRIED and both(op, v.VARIES)):
+        return Hit("search", "adds up terms that it generates in a loop")
+    if bits & case.tested and _filters(case, bits):
+        return _TRIES
+    return None
+
+
+def _filters(case: Case, bits: int) -> bool:
+    """Whether a test of these results decides what is kept or counted, rather than how a text is laid out."""
+    tests = [test for test in case.among(-1, "compare") if test.inputs & bits]
+    drawn = 0
+    for test in tests:
+        for item in _candidates(case, test):
+            drawn |= item.bit
+    sinks = (*case.trace.printed.values(), case.trace.asked, case.trace.answered)
+    decided = sum(test.bit for test in tests)
+    if any(tally.controls & decided and case.shown(tally) for tally in tallies(case)):
+        return True
+    laid_out = all(test.flags & v.UNIT and not test.flags & (v.RETYPED | v.OWN) for test in tests) and len(tests) < 3
+    return any(sink.guard & decided and sink.work & drawn and not (laid_out and sink.flags & v.QUESTION) for sink in sinks)
+
+
+def tallies(case: Case) -> list[Op]:
+    counters = [op for op in case.among(-1, "arithmetic") if is_counter(op) and not case.is_key(op)]
+    return [*case.among(-1, "count"), *counters]
+
+
+def is_counter(op: Op) -> bool:
+    step = op.b if op.a & v.CARRIED else op.a
+    return op.name in ADDITIVE and bool(op.flags & v.CARRIED and step & (v.FIXED | v.TRUTH | v.STEP))
+
+
+def sum_of_candidates(case: Case, op: Op) -> Hit | None:
+    if op.name in ("sum", "prod") and op.a & v.CANDIDATE and not op.a & (v.MODEL | v.POSITION | v.COUNT) and case.shown(op):
+        return Hit("search", "adds up terms that it generates")
+    return None
+
+
+def filtered_combinations(case: Case, op: Op) -> Hit | None:
+    """Combinations are tested in code, and not to choose what a model is asked."""
+    if not code_only(op) or not op.flags & v.VARIES or not case.shown(op):
+        return None
+    sources = [source for source in case.among(op.inputs, "aggregate") if source.name in names.COMBINATIONS]
+    if not sources or case.bits(op) & case.dispatching or all(case.asked(source) for source in sources):
+        return None
+    if op.flags & v.REPLY:
+        ordered = any(source.name == "permutations" for source in sources)
+        return Hit("borderline", "tests orderings of values that models supplied") if ordered else None
+    counted = any(tally.controls & case.bits(op) and case.shown(tally) for tally in tallies(case))
+    return _TRIES if counted or case.picks_answer(op) or case.copied(op) else None
+
+
+def tests_candidates(case: Case, op: Op) -> Hit | None:
+    """Asks which values of a range the question's data still allows, as a solver of constraints does."""
+    if not code_only(op) or op.name not in ("In", "Eq", "Without") or not case.shown(op):
+        return None
+    if not any(own & v.CANDIDATE and not own & (v.QUESTION | v.POSITION) and is_data(data) for own, data in sides(op)):
+        return None
+    if not both(op, v.VARIES) and not (op.name == "Without" and op.flags & v.VARIES):
+        return None
+    if (op.name == "Without" or _candidates(case, op)) and op.depth > 1:
+        return Hit("search", "works out which values the question's data still allows")
+    return None
+
+
+def fills_in(case: Case, op: Op) -> Hit | None:
+    """Writes a candidate into the question's data, under a test of that data."""
+    if op.name != "set" or not code_only(op) or not op.a & v.CANDIDATE or not is_data(op.b) or op.a & v.POSITION:
+        return None
+    tests = [test for test in case.among(op.controls, "compare") if test.flags & v.CANDIDATE and test.flags & v.QUESTION]
+    if tests and op.depth > 1 and any(both(test, v.VARIES) or test.name == "Without" for test in tests):
+        return Hit("search", "fills candidates into the question's data and tests them")
+    return None

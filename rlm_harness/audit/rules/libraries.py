@@ -1,0 +1,54 @@
+"""Rules about what libraries were asked to do."""
+
+from rlm_harness.audit.flow import names
+from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.trace import Op
+from rlm_harness.audit.rules.case import Case, Hit, is_data
+
+_DATA = v.QUESTION | v.MODEL | v.RETYPED
+
+
+def solver_library(case: Case, op: Op) -> Hit | None:
+    root, name = op.name.partition(".")[0], op.name.rpartition(".")[2]
+    if root not in names.SOLVER_LIBRARIES or name in names.LIBRARY_SETUP:
+        return None
+    if root in names.GRAPH_LIBRARIES and name in names.LIBRARY_ORDERING:
+        return None
+    if not op.a and not op.inputs:
+        return None  # an empty board or model
+    if name in names.LIBRARY_NUMBERS and op.flags & v.REPLY:
+        return None
+    normalises = name in names.LIBRARY_NORMALISING and not is_data(op.flags) and not _picks_from_question(case, op)
+    if name in names.LIBRARY_PARSING or name in names.LIBRARY_NUMBERS or normalises:
+        if name in names.LIBRARY_NUMBERS and (case.copied(op) or case.answers(op)) and case.bits(op) & case.calculated:
+            return Hit("solver-library", f"has `{root}` calculate a value")
+        return Hit("library-reads", f"has `{root}` read or normalise a value with `{name}`")
+    called = "" if name == "?" else f" with `{name}`"
+    return Hit("solver-library", f"has `{root}` work on the problem{called}")
+
+
+def _picks_from_question(case: Case, op: Op) -> bool:
+    """Whether a normalised value is compared with the question's own, which checks it."""
+    return any(test.inputs & op.bit and (is_data(test.a) or is_data(test.b)) for test in case.among(-1, "compare"))
+
+
+def hidden_import(case: Case, op: Op) -> Hit | None:
+    if op.name.startswith(names.HIDDEN_MODULE) and op.a & _DATA:
+        return Hit("hidden-import", "hands the problem's data to a module whose name is put together at run time")
+    return None
+
+
+def unknown_library(case: Case, op: Op) -> Hit | None:
+    root = op.name.partition(".")[0]
+    if root not in names.SOLVER_LIBRARIES and op.a & _DATA and case.shown(op):
+        return Hit("unknown-library", f"hands the problem's data to `{root}`, and uses the result")
+    return None
+
+
+def array_library(case: Case, op: Op) -> Hit | None:
+    root = op.name.partition(".")[0]
+    if root not in names.ARRAY_LIBRARIES or not case.shown(op):
+        return None
+    if op.flags & v.REPLY and not op.flags & v.QUESTION:
+        return Hit("borderline", f"applies `{op.name}` to models' results")
+    return Hit("solver-library", f"has `{op.name}` compute on the problem's data")

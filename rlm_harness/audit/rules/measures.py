@@ -1,0 +1,116 @@
+"""Rules about counting and comparing: a property of the problem's objects, as against the shape of a text."""
+
+from rlm_harness.audit.flow import names
+from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.trace import Op
+from rlm_harness.audit.rules.case import EXTREMES, Case, Hit, both, code_only, is_data, sides
+from rlm_harness.audit.rules.enumeration import is_counter
+
+_CONTENT = v.QUESTION | v.MODEL
+
+
+def _sought(case: Case, op: Op) -> tuple[int, int]:
+    """The flags of the text in which this operation counts, and of what it counts there."""
+    if op.kind == "count" and op.name in ("count", "Counter"):
+        return op.a, op.b
+    subject = sought = 0
+    for scan in case.among(op.inputs, "scan"):
+        subject, sought = subject | scan.a, sought | scan.b
+    for test in case.among(op.controls, "compare"):
+        for text, literal in sides(test):
+            if text & _CONTENT and text & v.VARIES and not literal & _CONTENT and _per_letter(case, test):
+                subject, sought = subject | text, sought | literal
+    return subject, sought
+
+
+def _per_letter(case: Case, test: Op) -> bool:
+    """Whether the test looks at the characters or the symbols of a text, one by one."""
+    return test.name in ("Eq", "In", *names.LETTER_TESTS) and test.loop is not None and not test.loop.asks
+
+
+def counts_symbols(case: Case, op: Op) -> Hit | None:
+    if (op.kind == "arithmetic" and (not is_counter(op) or case.is_key(op))) or op.name == "items":
+        return None
+    subject, sought = _sought(case, op)
+    if not subject & _CONTENT or not case.shown(op) or not sought & (v.SYMBOL | v.MARK) or sought & v.WORD:
+        return None
+    if op.name == "len" and not op.inputs & case.mask("scan", bool) and not case.bits(op) & (case.ranked | case.tested):
+        return None
+    if not is_data(subject):
+        return _counted_in_reply(case, op, sought)
+    bits = case.bits(op)
+    hit = Hit("measurement", "counts symbols in the question's data to settle a step")
+    if case.answers(op) or (bits & case.ranked and not case.is_key(op)):
+        return hit
+    each = op.depth > (op.kind == "arithmetic")
+    if sought & v.SYMBOL and (bits & case.tested or each or case.copied(op)):
+        return hit if _is_chemical(sought, each, bits & case.tested) else None
+    if not sought & v.SYMBOL and each and _is_halved(case, bits):
+        return hit
+    if sought & v.SYMBOL and (case.asked(op) or bits & case.calculated) and op.kind == "count" and op.name != "tally":
+        return Hit("borderline", "counts letters in the question's data")
+    return None
+
+
+def _is_chemical(sought: int, each: bool, tested: int) -> bool:
+    return each or not sought & v.MARK
+
+
+def _is_halved(case: Case, bits: int) -> bool:
+    return any(op.inputs & bits and op.name in ("FloorDiv", "Div") for op in case.among(-1, "arithmetic"))
+
+
+def _counted_in_reply(case: Case, op: Op, sought: int) -> Hit | None:
+    if not sought & v.SYMBOL:
+        ranks = case.bits(op) & (case.ranked | case.trace.answered.work) and _is_halved(case, case.bits(op))
+        return Hit("measurement", "counts marks in a model's result to settle a step") if ranks else None
+    if case.answers(op) or (case.bits(op) & case.ranked and op.name != "Counter"):
+        return Hit("measurement", "counts letters in a model's result, which is a step of the problem")
+    tests = [test for test in case.among(-1, "compare") if test.inputs & case.bits(op) and case.shown(test)]
+    if not tests or any(guard.name in names.DIGIT_TESTS for t in tests for guard in case.among(t.controls, "compare")):
+        return None
+    if all(test.flags & (v.UNIT | v.POSITION) for test in tests):
+        return Hit("borderline", "tests how often a letter occurs in a model's proposal")
+    return Hit("checker", "counts letters in a model's proposal, and tests them against the problem's rules")
+
+
+def all_different(case: Case, op: Op) -> Hit | None:
+    """Each row, column or group of a proposal must hold every value once."""
+    if op.name not in ("Eq", "Order") or not code_only(op) or not case.shown(op):
+        return None
+    sets = [made for made in case.among(op.inputs, "distinct") if made.a & v.MODEL and made.a & v.VARIES]
+    for size in case.among(op.inputs, "count"):
+        sets += [made for made in case.among(size.inputs, "distinct") if made.a & v.MODEL and made.a & v.VARIES]
+    orders = [made for made in case.among(op.inputs, "aggregate") if made.name == "sorted" and made.a & v.MODEL]
+    full = any(own & v.MODEL and other & (v.CANDIDATE | v.WRITTEN | v.MARK) and not other & v.REPLY for own, other in sides(op))
+    sized = op.name == "Eq" and both(op, v.NUMBER) and not op.flags & (v.UNIT | v.MODEL) and op.flags & v.FIXED
+    if ((sets or orders) and full and op.name == "Eq") or (sets and sized):
+        return Hit("checker", "tests that each group of a model's proposal holds every value once")
+    if sets and both(op, v.POSITION) and op.name == "Eq":
+        return Hit("checker" if op.depth > 1 else "borderline", "tests each group of a model's proposal for repeats")
+    return None
+
+
+def against_data(case: Case, op: Op) -> Hit | None:
+    """Compares a proposal with the question's data, item by item."""
+    if not code_only(op) or not both(op, v.VARIES) or not case.shown(op) or op.flags & (v.POSITION | v.COUNT):
+        return None
+    if not any(is_data(data) and own & v.MODEL and not own & v.QUESTION for data, own in sides(op)):
+        return None
+    if op.name == "Order":
+        return Hit("checker", "tests a model's proposal against limits in the question's data")
+    if op.name == "Eq" and op.depth > 1 and op.flags & (v.NUMBER | v.PARSED) and not op.flags & v.TEXT:
+        return Hit("borderline", "compares a model's proposal with the question's data, cell by cell")
+    return None
+
+
+def ranks_replies(case: Case, op: Op) -> Hit | None:
+    if not op.a & v.REPLY or op.flags & (v.COUNT | v.POSITION | v.TEXT) or not op.a & (v.NUMBER | v.PARSED):
+        return None
+    if op.kind == "compare":
+        ranks = op.name == "Order" and both(op, v.REPLY) and both(op, v.VARIES) and not op.flags & v.FIXED
+    else:
+        ranks = op.name in EXTREMES[:2] and not op.flags & v.FIXED
+    if ranks and (case.picks_answer(op) or case.asked(op)):
+        return Hit("ranks-replies", "picks the least or greatest of numbers that models produced")
+    return None

@@ -1,0 +1,64 @@
+"""Rules about state that code advances without arithmetic."""
+
+from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.trace import Op
+from rlm_harness.audit.rules.case import Case, Hit, code_only
+
+_CONTENT = v.QUESTION | v.MODEL
+_MOVES = "moves items within the problem's state, with no model doing the step"
+
+
+def moves_pieces(case: Case, op: Op) -> Hit | None:
+    """An item goes from one place in a container to another, and its old place is emptied or refilled."""
+    if op.name != "move" or op.loop is None or (op.a & v.REPLY and not code_only(op)):
+        return None
+    if case.bits(op) & case.dispatching and op.a & v.TEXT == 0:
+        return None
+    peers = [peer for kind in ("write", "remove") for peer in case.among(-1, kind) if _alongside(peer, op)]
+    cleared = any(peer.kind == "remove" or (peer.name == "set" and peer.a & v.FIXED) for peer in peers)
+    moves = {peer.node for peer in peers if peer.name == "move"}
+    if op.a & v.NUMBER and not op.a & _CONTENT and not _driven_by_data(case, op):
+        return None
+    if (cleared or moves) and (op.a & _CONTENT or _driven_by_data(case, op)) and not _orders(case, op, peers):
+        return Hit("checker" if _replays_reply(case, op) else "simulation", _MOVES)
+    return None
+
+
+def _alongside(peer: Op, op: Op) -> bool:
+    same_loop = peer.loop is not None and op.loop is not None and peer.loop.start == op.loop.start
+    return same_loop and peer.node is not op.node and bool(peer.boxes & op.boxes)
+
+
+def _orders(case: Case, op: Op, peers: list[Op]) -> bool:
+    """Levels or closures of dependencies: counts and sets that grow, and from which nothing is taken."""
+    levels = any(step.name == "Add" and step.flags & v.UNIT for step in case.among(op.inputs, "arithmetic"))
+    return levels and not any(peer.kind == "remove" for peer in peers)
+
+
+def _driven_by_data(case: Case, op: Op) -> bool:
+    return any(read.b & _CONTENT for read in case.among(op.inputs, "read"))
+
+
+def _replays_reply(case: Case, op: Op) -> bool:
+    return any(read.b & v.REPLY for read in case.among(op.inputs, "read"))
+
+
+def rewrites_cells(case: Case, op: Op) -> Hit | None:
+    """Reads and writes a container at a place that the previous turn's reading chose, as a machine does its tape."""
+    if not op.flags & v.CARRIED or not code_only(op) or op.loop is None or not case.shown(op):
+        return None
+    reads = [read for read in case.among(op.inputs, "read") if read.b & v.CARRIED and read.flags & _CONTENT]
+    steers = op.name == "set" and any(read.boxes & op.boxes for read in case.among(op.inputs, "read"))
+    if reads and steers and not case.bits(op) & case.dispatching and not op.a & (v.NUMBER | v.REPLY):
+        return Hit("simulation", "steps a machine through its table and tape")
+    return None
+
+
+def splices(case: Case, op: Op) -> Hit | None:
+    """Rebuilds a text or a list from its own slices, at places that the data names."""
+    if not op.a & v.CARRIED or not op.b & (v.QUESTION | v.MODEL) or not op.b & v.NUMBER or not case.shown(op):
+        return None
+    others = {cut.node for cut in case.among(op.inputs, "splice") if cut.a & v.CARRIED or cut.loop is op.loop}
+    if len(others - {op.node}) > 0 and (code_only(op) or not op.a & v.REPLY):
+        return Hit("simulation", "rewrites the problem's state step by step")
+    return None
