@@ -1,0 +1,56 @@
+"""The report's figures, by name. A new figure is one function and one line here."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from rlm_harness.analysis import Report
+from rlm_harness.errors import InputError
+from rlm_harness.report.figures import bars, gains, lines, style
+from rlm_harness.report.figures.style import Chart, ImageFormat
+
+__all__ = ["figures", "save_figures"]
+
+CHARTS: dict[str, Callable[[Report], Chart | None]] = {
+    "accuracy": bars.accuracy,
+    "domains": bars.domains,
+    "gain": gains.gain,
+    "divergence": gains.divergence,
+    "spending": bars.spending,
+    "tokens": lines.tokens,
+    "prompt-length": lines.prompt_length,
+    "horizon": lines.horizon,
+    "horizon-by-domain": lines.horizon_by_domain,
+}
+_STAMPS = {"scripted": "Scripted agents: these scores describe no model.", "unfinished": "The run is unfinished."}
+
+
+def charts(report: Report) -> dict[str, Chart]:
+    """Every figure for which there is data, with its title and caption."""
+    with style.house_style():
+        return {name: chart for name, draw in CHARTS.items() if (chart := draw(report))}
+
+
+def figures(report: Report) -> dict[str, Figure]:
+    """Every figure for which there is data. Those of a scripted or unfinished run say so, since they travel alone."""
+    drawn = {name: chart.figure for name, chart in charts(report).items()}
+    if stamp := " ".join(text for kind, text in _STAMPS.items() if any(each.kind == kind for each in report.caveats)):
+        with style.house_style():
+            for figure in drawn.values():
+                style.footnote(figure, stamp)
+    return drawn
+
+
+def save_figures(report: Report, folder: str | Path, form: ImageFormat = "svg") -> list[Path]:
+    """Write each figure as `folder/NAME.svg`, `.png` or `.pdf`, and return the files."""
+    if form not in ("svg", "png", "pdf"):
+        raise InputError(f"figures cannot be saved as {form!r}; choose svg, png or pdf")
+    files = {Path(folder) / f"{name}.{form}": figure for name, figure in figures(report).items()}
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for file, figure in files.items():
+            file.write_bytes(style.render(figure, form))
+    except OSError as error:
+        raise InputError(f"cannot write figures in {folder}: {error.strerror}; name a folder you can write") from error
+    return list(files)

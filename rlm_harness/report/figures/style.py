@@ -1,0 +1,160 @@
+"""What the figures share: size, colours, and names that stay text."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import matplotlib as mpl
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rlm_harness.report.layout import one_line
+
+ImageFormat = Literal["svg", "png", "pdf"]
+
+INK, MUTED, GRID, PAPER = "#1d232b", "#5c6672", "#dfe3e8", "#ffffff"
+# From Okabe and Ito's palette. Hatching and markers repeat what a colour says.
+BLUE, AMBER, VERMILION, SKY, GREY = "#0072b2", "#e69f00", "#d55e00", "#56b4e9", "#8b949e"
+ARM_COLOURS = (BLUE, AMBER, "#009e73", "#cc79a7", SKY, VERMILION)
+MARKERS = "osD^vPX"
+
+WIDTH = 7.0
+"""Inches: the text width of a two-column paper."""
+MOST_PANELS = 12
+_NAME_WIDTH = 26
+_NAME_LINES = 4
+_SETTINGS: dict[Any, Any] = {
+    "font.size": 8.5,
+    "axes.titlesize": 9,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.linewidth": 0.6,
+    "axes.edgecolor": MUTED,
+    "axes.labelcolor": INK,
+    "text.color": INK,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "ytick.labelcolor": INK,
+    "xtick.labelcolor": INK,
+    "grid.color": GRID,
+    "grid.linewidth": 0.6,
+    "hatch.linewidth": 0.7,
+    "legend.frameon": False,
+    "figure.labelsize": 8.5,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "rlm-harness",
+    "pdf.fonttype": 42,
+}
+_UNDATED: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    caption: str
+    figure: Figure
+
+
+class _Figure(Figure):
+    def _repr_png_(self) -> bytes:
+        """Lets a notebook show the figure although pyplot never saw it."""
+        return render(self, "png", dpi=120)
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Sets aside the user's own settings, such as `text.usetex`, and puts them back."""
+    with mpl.rc_context():
+        mpl.rcdefaults()
+        mpl.rcParams.update(_SETTINGS)
+        yield
+
+
+def render(figure: Figure, form: ImageFormat, *, dpi: int = 300) -> bytes:
+    out = io.BytesIO()
+    with house_style(), warnings.catch_warnings():
+        if form == "svg":
+            # An SVG's text is drawn by its viewer, which has more fonts.
+            warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+        figure.savefig(out, format=form, dpi=dpi, metadata=_UNDATED[form])
+    return out.getvalue()
+
+
+def label(name: str, width: int = _NAME_WIDTH) -> str:
+    """A user's name for an arm or a domain: wrapped, and never read as mathematics."""
+    text = one_line(name).replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")
+    if len(text) > (room := width * _NAME_LINES):
+        text = f"{text[: room // 2 - 1]}…{text[-room // 2 :]}"
+    return "\n".join(textwrap.wrap(text, width)).replace("$", r"\$")
+
+
+def row_height(labels: Sequence[str]) -> float:
+    """Inches for each of these labels."""
+    return 0.13 * max(text.count("\n") + 1 for text in labels) + 0.13
+
+
+def panels(count: int, height: float, *, most_columns: int = 3, sharex: bool = True) -> tuple[Figure, list[Axes]]:
+    """A grid of `count` panels, each `height` inches tall, with room for a legend and an axis label."""
+    rows = math.ceil(count / most_columns)
+    columns = math.ceil(count / rows)
+    figure = _Figure(figsize=(WIDTH, rows * height + 0.7), layout="constrained")
+    made: list[Axes] = []
+    for index in range(count):
+        first = made[0] if made else None
+        axes = figure.add_subplot(rows, columns, index + 1, sharex=first if sharex else None, sharey=first)
+        axes.tick_params(labelleft=index % columns == 0)
+        made.append(axes)
+    return figure, made
+
+
+def name_rows(axes: Axes, labels: Sequence[str]) -> None:
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    axes.grid(axis="x")
+
+
+def whisker(axes: Axes, interval: tuple[float, float] | None, row: float, colour: str = INK) -> None:
+    if interval:
+        ends = [100 * end for end in interval]
+        axes.plot(ends, [row, row], color=colour, linewidth=0.9, marker="|", markersize=5, clip_on=False)
+
+
+def beside(axes: Axes, row: float, text: str, *, offset: float = 6, colour: str = INK) -> None:
+    """Write in the margin to the right of a row."""
+    where = ("axes fraction", "data")
+    axes.annotate(text, (1, row), (offset, 0), xycoords=where, textcoords="offset points", va="center", color=colour)
+
+
+def legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
+    longest = max(len(line) for _, text in entries for line in text.split("\n"))
+    columns = max(1, min(len(entries), 108 // (longest + 7)))
+    made = figure.legend([mark for mark, _ in entries], ["-"] * len(entries), loc="outside upper center", ncols=columns)
+    # Set afterwards, because a legend drops a label that starts with an underscore.
+    for drawn, (_, text) in zip(made.get_texts(), entries, strict=True):
+        drawn.set_text(text)
+    lines = math.ceil(len(entries) / columns) * max(text.count("\n") + 1 for _, text in entries)
+    figure.set_figheight(figure.get_figheight() + 0.17 * (lines - 1))
+
+
+def first_panels(names: Sequence[str], noun: str) -> tuple[Sequence[str], str]:
+    """As many as a figure holds, and a sentence for its caption if some are left out."""
+    more = f" The first {MOST_PANELS} of {len(names):,} {noun} are drawn; the tables hold all."
+    return names[:MOST_PANELS], more if len(names) > MOST_PANELS else ""
+
+
+def footnote(figure: Figure, text: str) -> None:
+    figure.set_figheight(figure.get_figheight() + 0.16)
+    strip = 0.16 / figure.get_figheight()
+    figure.set_layout_engine("constrained", rect=(0, strip, 1, 1 - strip))
+    figure.text(0.005, strip / 4, text, size=7, style="italic", color=MUTED)

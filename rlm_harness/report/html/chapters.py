@@ -1,0 +1,82 @@
+"""Where each table and figure stands in the page."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from markupsafe import Markup
+
+from rlm_harness.analysis import Report
+from rlm_harness.escaping import for_terminal
+from rlm_harness.report.figures import charts
+from rlm_harness.report.html.svg import inline_svg
+from rlm_harness.report.sections import DETAILS, report_tables
+from rlm_harness.report.table import Table
+
+# A table or figure that is not named here goes at the end of the first chapter. "+" marks a figure.
+_OUTLINE = {
+    "Scores": "accuracy counts +domains restricted +accuracy domains known-bad by-difficulty by-template",
+    "Gain": "gain +gain gain-by-verdict shared gain-by-domain repeats matched-vote gain-by-difficulty gain-by-template",
+    "Divergence": "+divergence divergence domain-pairs offloaded",
+    "Tokens": "+spending tokens cost side-spend +tokens regression +prompt-length by-tokens by-prompt-length",
+    "Horizon": "+horizon +horizon-by-domain by-horizon by-domain-and-horizon",
+    "Endings": "endings limits",
+}
+_MOST_OPEN_ROWS = 40
+
+
+class Cell(NamedTuple):
+    text: str
+    kind: str
+    link: str = ""
+
+
+class ShownTable(NamedTuple):
+    table: Table
+    rows: list[list[Cell]]
+    folded: bool
+
+
+class ShownFigure(NamedTuple):
+    name: str
+    title: str
+    caption: str
+    svg: Markup
+
+
+@dataclass
+class Chapter:
+    title: str
+    parts: list[ShownTable | ShownFigure] = field(default_factory=list)
+
+
+def chapters(report: Report) -> list[Chapter]:
+    parts: dict[str, ShownTable | ShownFigure] = {table.name: _shown(table) for table in report_tables(report)}
+    for name, chart in charts(report).items():
+        parts[f"+{name}"] = ShownFigure(name, chart.title, chart.caption, inline_svg(chart.figure, name, chart.title))
+    made = [
+        Chapter(title, [parts.pop(name) for name in names.split() if name in parts])
+        for title, names in _OUTLINE.items()
+    ]
+    made[0].parts += parts.values()
+    for chapter in made:
+        chapter.parts.sort(key=lambda part: isinstance(part, ShownTable) and part.table.name in DETAILS)
+    return [chapter for chapter in made if chapter.parts]
+
+
+def _shown(table: Table) -> ShownTable:
+    names = [column.name for column in table.columns]
+    rows: list[list[Cell]] = []
+    for texts in table.texts():
+        row = [
+            Cell(text, "number" if column.style.numeric else "text")
+            for column, text in zip(table.columns, texts, strict=True)
+        ]
+        if table.labels > 1 and rows and rows[-1][0].text == texts[0]:
+            row[0] = Cell(texts[0], "repeated")
+        if {"arm", "episode"} <= set(names):
+            arm, episode = (texts[names.index(name)] for name in ("arm", "episode"))
+            address = urlencode({"of": arm, "episode": episode}, errors="replace")
+            row[names.index("episode")] = Cell(for_terminal(episode), "text", f"#episodes?{address}")
+        rows.append(row)
+    return ShownTable(table, rows, table.name in DETAILS or len(rows) > _MOST_OPEN_ROWS)
