@@ -9,8 +9,7 @@ from rlm_harness.grading.templates import verifier_for
 from rlm_harness.grading.verifier import UndecidedError
 from rlm_harness.records import Grade, Stage, Task
 
-MAX_CHARS = 2_000_000
-"""Only the end of a longer response is read."""
+_MAX_CHARS = 1_000_000
 _SHOWN_CHARS = 2_000
 
 
@@ -23,23 +22,33 @@ def grade(task: Task, response: str | None, *, extract: Callable[[str], str] | N
     if response is None or not response.strip():
         return Grade(correct=False, official=False, stage="none", note="there is no response")
     verifier = verifier_for(task)
-    response = response[-MAX_CHARS:]
+    response = _bounded(response)
     notes: list[str] = []
     official = _decide(lambda: verifier.official(response), notes)
-    answer, stage = locate(response, verifier), "flexible"
-    if not answer.values and extract:
-        answer, stage = extraction.ask(response, verifier, extract), "llm"
+    answer, asked = locate(response, verifier), False
+    if extract and not answer.values and not answer.declined:
+        answer, asked = extraction.ask(response, verifier, extract), True
     correct = bool(answer.values) and _decide(lambda: all(map(verifier.accepts, answer.values)), notes)
     if not correct and len(answer.values) > 1:
         notes.append("the response offers more than one answer")
     return Grade(
         correct=correct,
         official=official,
-        stage=_stage(response, answer, asked=stage == "llm", agreed=correct == official),
+        stage=_stage(response, answer, asked=asked, agreed=correct == official),
         # A model's extraction is kept whole, so that it can be graded again without the model.
-        extracted=(answer.text if stage == "llm" else _shortened(answer.text)) or None,
+        extracted=(answer.text if asked else _shortened(answer.text)) or None,
         note="; ".join(dict.fromkeys(filter(None, [answer.note, *notes]))) or None,
     )
+
+
+def _bounded(response: str) -> str:
+    """Of a very long response, its end, and what follows its last marker."""
+    if len(response) <= _MAX_CHARS:
+        return response
+    after = upstream.tail(response) or ""
+    if len(after) < _MAX_CHARS - 100:
+        return response[-_MAX_CHARS:]
+    return f"solution = {after[: _MAX_CHARS // 2]}\n\n{after[-_MAX_CHARS // 2 :]}"
 
 
 def _decide(compare: Callable[[], Any], notes: list[str]) -> bool:

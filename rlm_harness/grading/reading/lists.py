@@ -48,9 +48,11 @@ def _unbracketed(text: str) -> Iterator[Found[Node]]:
         lines = [re.sub(rf"^\s*{_BULLET}", "", line).strip(" ,") for line in block[0].strip().splitlines()]
         yield Found(0, len(block[0].rstrip()), Node(block[0], tuple(map(parse, lines))))
     clause = _CLAUSE.match(text)
-    if clause and parse(clause[1]).items is None and not re.match(r'"?[\[{]', clause[1]):
+    # A clause that holds a bracketed list is words about that list.
+    if clause and parse(clause[1]).items is None and not re.search(r'\A"?[\[{]|(?:\A|[ =:])\[[^\]]{0,999},', clause[1]):
         inside = re.sub(r",\s+and\s", ", ", clause[1])
-        for listed in (inside, re.sub(r"\s+and\s|\s*&\s*", ", ", inside), re.sub(r"\s+", ", ", inside)):
+        spaced = inside if re.search(r"\b[a-z]{2}", inside) else re.sub(r"\s+", ", ", inside)
+        for listed in (inside, re.sub(r"\sand\s|&", ", ", inside), spaced):
             node = parse(f"[{listed}]")
             if node.items and len(node.items) > 1:
                 yield Found(clause.start(1), clause.end(1), node)

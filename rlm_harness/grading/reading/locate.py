@@ -2,7 +2,6 @@
 
 import re
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -13,6 +12,7 @@ from rlm_harness.grading.reading.statements import Span, in_prose, sentence_befo
 from rlm_harness.grading.verifier import Verifier
 
 _RANKS = {"marker": 3, "final": 3, "box": 2, "stated": 2, "amended": 1}
+_WORD = re.compile(r"\w")
 _MAX_CUES = 60
 _MAX_READ_CHARS = 3_000_000
 _PROSE_CHARS = 400_000
@@ -24,6 +24,8 @@ class Answer:
     """Empty when there is no answer. A hedge has several, and is right only if all of them are."""
     text: str = ""
     note: str | None = None
+    declined: bool = False
+    """The response says that it has no answer, so none is to be looked for in its working."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,12 @@ class _Claim:
     span: Span | None
     """`None` where the response announces an answer and gives none."""
 
+    @property
+    def rank(self) -> int:
+        """In "the final answer is based on 55 rows" the cue says little about the number."""
+        loose = self.span and self.span.distant and self.cue.kind == "final"
+        return _RANKS["stated" if loose else self.cue.kind]
+
 
 def locate(response: str, verifier: Verifier[Any]) -> Answer:
     page = plain(without_thinking(response))
@@ -52,11 +60,13 @@ def locate(response: str, verifier: Verifier[Any]) -> Answer:
     else:
         span = claim.span and (_later_conclusion(page, claim, verifier) or claim.span)
     if span is None:
+        if claim and _gives_up(page.text, claim.cue):
+            return Answer(note="the response gives up", declined=True)
         return Answer(note="no answer was found")
     if (withdrawn := _withdrawal(page.text, span, verifier)) is not None:
         span = in_prose(page, withdrawn, len(page.text), verifier, introduced=True)
         if span is None:
-            return Answer(note="the response withdraws its answer")
+            return Answer(note="the response withdraws its answer", declined=not _WORD.search(page.text, withdrawn))
     return Answer(span.values, page.text[span.start : span.end].strip())
 
 
@@ -74,8 +84,10 @@ def _cues(page: Plain) -> list[_Cue]:
 def _is_quoted(text: str, cue: _Cue) -> bool:
     if phrases.EXAMPLE.search(text, max(0, cue.start - 60), cue.start):
         return True
+    if text[cue.start - 1 : cue.start] in ('"', "'") and phrases.ENDS_A_MENTION.match(text, cue.end):
+        return True
     placeholder = phrases.PLACEHOLDER.match(text, cue.end, cue.stop)
-    return bool(placeholder) and not (placeholder and re.match(r"\s*=", text[placeholder.end() :][:8]))
+    return placeholder is not None and not re.compile(r"\s{0,8}=").match(text, placeholder.end())
 
 
 def _last_claim(page: Plain, verifier: Verifier[Any]) -> _Claim | None:
@@ -86,7 +98,7 @@ def _last_claim(page: Plain, verifier: Verifier[Any]) -> _Claim | None:
     for cue in reversed(_cues(page)):
         end = min(cue.stop, stop)
         if cue.kind == "amended":
-            if not phrases.SECOND_THOUGHTS.search(text, max(0, cue.start - 300), cue.end):
+            if not phrases.CORRECTING.search(text, max(0, cue.start - 300), cue.end + 1):
                 continue
             end = min(end, cue.end + _PROSE_CHARS)
         if unread < 0 and cue.kind != "marker":
@@ -107,18 +119,26 @@ def _last_claim(page: Plain, verifier: Verifier[Any]) -> _Claim | None:
 
 def _read(page: Plain, cue: _Cue, end: int, verifier: Verifier[Any]) -> _Claim | None:
     text = page.text
-    strong = _RANKS[cue.kind] == 3
+    strong = cue.kind in ("marker", "final")
     span = stated_at(page, cue.end, end, verifier, wordy=strong or cue.kind == "box")
     if span or not strong:
         return span and _Claim(cue, span)
-    opening = text[cue.end : min(end, cue.end + 200)].strip().partition("\n")[0]
-    if phrases.GIVING_UP.search(opening):
+    if _gives_up(text, cue):
         return _Claim(cue, None)
+    opening = _opening(text, cue)
     if cue.kind != "marker" or phrases.ABOUT_FORMAT.search(sentence_before(text, cue.start) + " " + opening):
         return None
-    if not opening and end == len(text):
+    if not opening:
         return None
     return _Claim(cue, in_prose(page, cue.end, end, verifier, introduced=True))
+
+
+def _opening(text: str, cue: _Cue) -> str:
+    return text[cue.end : cue.end + 200].strip().partition("\n")[0]
+
+
+def _gives_up(text: str, cue: _Cue) -> bool:
+    return bool(phrases.GIVING_UP.search(_opening(text, cue)))
 
 
 def _settle(text: str, standing: _Claim | None, claim: _Claim) -> _Claim | None:
@@ -132,13 +152,14 @@ def _settle(text: str, standing: _Claim | None, claim: _Claim) -> _Claim | None:
         return _Claim(standing.cue, both)
     if _is_supposed(text, claim.cue):
         return standing
-    if _RANKS[claim.cue.kind] >= _RANKS[standing.cue.kind] and claim.cue.kind != "amended":
-        return claim
-    if phrases.SECOND_THOUGHTS.search(text, standing.span.end, claim.cue.end) and (
-        claim.cue.kind != "amended" or (claim.span and phrases.CLAUSE_END.match(text, claim.span.end))
-    ):
-        return claim
-    return claim if claim.cue.kind != "amended" and _closes(text, claim) else standing
+    since = standing.span.end, claim.cue.end + 1
+    if claim.cue.kind == "amended":
+        complete = claim.span and phrases.CLAUSE_END.match(text, claim.span.end)
+        return claim if complete and phrases.CORRECTING.search(text, *since) else standing
+    if claim.rank < _RANKS["final"] and phrases.ABOUT_A_PART.search(sentence_before(text, claim.cue.end)):
+        return standing
+    replaces = claim.rank >= standing.rank or phrases.SECOND_THOUGHTS.search(text, *since) or _closes(text, claim)
+    return claim if replaces else standing
 
 
 def _is_alternative(text: str, cue: _Cue) -> bool:
@@ -147,37 +168,35 @@ def _is_alternative(text: str, cue: _Cue) -> bool:
 
 def _is_supposed(text: str, cue: _Cue) -> bool:
     sentence = sentence_before(text, cue.start)
-    return bool(phrases.SUPPOSING.search(sentence)) and not phrases.SECOND_THOUGHTS.search(sentence)
+    supposed = phrases.COUNTERFACTUAL.search(sentence) or (cue.kind != "marker" and phrases.CONDITION.search(sentence))
+    return bool(supposed) and not phrases.SECOND_THOUGHTS.search(sentence)
 
 
 def _closes(text: str, claim: _Claim) -> bool:
     """Whether the claim is an unqualified last sentence, such as "So the answer is 12."."""
     sentence = sentence_before(text, claim.cue.start)
-    if conclusion := phrases.CONCLUDING.match(sentence):
-        sentence = sentence[conclusion.end() :]
-    return bool(claim.span and phrases.BARE_OPENING.fullmatch(sentence) and _is_end(text, claim.span.end))
-
-
-def _is_end(text: str, position: int) -> bool:
-    return not re.compile(r"\w").search(text, position)
+    names_it = claim.cue.kind == "box" or "answer" in text[claim.cue.start : claim.cue.end].lower()
+    concludes = phrases.CONCLUDING.match(sentence) or (names_it and phrases.BARE_OPENING.fullmatch(sentence))
+    return bool(claim.span and not claim.span.distant and concludes and not _WORD.search(text, claim.span.end))
 
 
 def _later_conclusion(page: Plain, claim: _Claim, verifier: Verifier[Any]) -> Span | None:
     """An "answer is" in the middle of the working gives way to a conclusion at the very end."""
-    if claim.span is None or _RANKS[claim.cue.kind] == 3:
+    if claim.span is None or claim.rank == _RANKS["final"]:
         return None
     text = page.text
     span = in_prose(page, max(claim.span.end, len(text) - _PROSE_CHARS), len(text), verifier, introduced=True)
     if span is None or len(re.findall(r"\w+", text[span.end : span.end + 200])) > 2:
         return None
     sentence = sentence_before(text, span.start)
-    return span if phrases.CONCLUDING.match(sentence) or not sentence.strip() else None
+    # A last line of its own may restate the answer, but in free text every line is one.
+    alone = not sentence.strip() and not re.search(r"[A-Za-z]{2} [A-Za-z]{2}", text[span.start : span.end][:40])
+    return span if alone or phrases.CONCLUDING.match(sentence + text[span.start : span.start + 20]) else None
 
 
 def _withdrawal(text: str, span: Span, verifier: Verifier[Any]) -> int | None:
     """Where the response takes the answer back, if it does."""
-    matches: Sequence[re.Match[str]] = list(islice(phrases.WITHDRAWAL.finditer(text, span.end), 5))
-    for match in matches:
+    for match in islice(phrases.WITHDRAWAL.finditer(text, span.end), 5):
         if phrases.REAFFIRMED.search(text, match.end()):
             return None
         # A plain "that is wrong" is about whatever was said last, which may be a rival that the response refutes.

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from typing import Any
 
 # Private-use characters stand in for a box's and bold type's edges until their final positions are known.
 _BOX, _BOX_END, _BOLD = "\ue000", "\ue001", "\ue002"
@@ -65,29 +66,43 @@ _GROUP = re.compile(
     r"|\\(?P<font>text(?:bf|it|tt|rm|sf|normal)?|math(?:rm|bf|tt|it|sf|bb)|operatorname|mbox|ce|bm|boldsymbol"
     r"|emph|underline)\s?\{|\\[{}]|[{}]"
 )
-_REWRITES = [
+
+
+def _repeating_decimal(match: re.Match[str]) -> str:
+    whole, fixed, repeated = match.groups()
+    return f"{int(whole + fixed + repeated) - int(whole + fixed)}/{'9' * len(repeated)}{'0' * len(fixed)}"
+
+
+_REWRITES: list[tuple[re.Pattern[str], Any]] = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         (r"(?m)^[ \t]*(?:```|~~~)+[\w+-]{0,20}[ \t]*$", ""),
         (r"```(?:text|json|python|plaintext|smiles|fen|pgn|latex)\b", ""),
         (r"(?m)^[ \t]*(?:>[ \t]+)+", ""),
         (r"~~[^~\n]{1,2000}~~", ""),
-        (r"(?i)<(?:final[_ ]?)?(?:answer|solution)>(?=[^<]{0,20}<|\s*[^\s<])(?![`'\".)])", " final answer: "),
+        # An opening tag alone, in the middle of a line, is a placeholder in a format that is being quoted.
+        (
+            r"(?im)(?:^[ \t]*|(?=<\w+>[^<]*+(?:<[^/a-z][^<]*+){0,9}</))<(?:final_?)?(?:answer|solution)>",
+            " final answer: ",
+        ),
         (r"(?i)</(?:final[_ ]?)?(?:answer|solution)>|<br ?/?>|</?p>|<\|\w{1,20}\|>", "\n"),
         (r"(?i)</?(?:b|strong)>", _BOLD),
         (r"(?i)</?(?:i|em|code|pre|tt|span|smiles|fen|move|result|output|response)>", ""),
         (r"<sup>([^<]{1,40})</sup>", r"^(\1)"),
         (r"\\(?:begin|end)\{[a-zA-Z*]{1,20}\}(?:\{[lcr| ]{1,60}\})?", ""),
         (r"(?<=\d)(?:\{,\}|,\\!|\\,|\\ )(?=\d{3}(?!\d))", ""),
-        (r"(?<!\\)\\\\(?=\s|\d)", "\n"),
+        (r"(?<!\\)\\\\(?=\s)|(?<=[\d\s])\\\\(?=\d)", "\n"),
         (r"\\[,;: ]", " "),
-        (r"\\!|\\\]|\\\)|\\\(|(?<![\w)\]\\])\\\[|\\\[(?=\s)|\\?\$|`|&(?==)", ""),
+        (r"\\!|\\\]|\\\)|\\\(|(?<![\w()\]\\])\\\[|\\\[(?=\s)|\\?\$|`|&(?==)", ""),
         (r"\\([_#%&*{}])", r"\1"),
+        (r"(?<![\d.])(\d{1,9})\.(\d{0,9})\\(?:overline|bar)\{(\d{1,30})\}", _repeating_decimal),
         (r"\^\{?°\}?", "°"),
         # Two stars between operands are Python's power; any others are bold type.
         (r"(?<=[\d)])\*\*(?=[\d(]|-\d|[a-z]\b)|(?<=\b[a-z])\*\*(?=[\d(])|(?<=[\w)]) \*\* (?=[\d(-])", "^"),
         (r"\*{2,3}|(?<!\w)__(?=\S)|(?<=\S)__(?!\w)", _BOLD),
-        (r"(?<![\w*)\]}])([*_])(?=[^\s*_])([^*\n]{1,2000}?)(?<=\S)\1(?![\w*(])", r"\2"),
+        (r"(?<![\w*)\]}])\*(?=\S)([^*\n]++)(?<=\S)\*(?![\w*(])", r"\1"),
+        (r"(?<![\w)\]}])_(?=\S)([^_\n]++)(?<=\S)_(?!\w)", r"\1"),
+        (r"(?m)^FINAL\(([^\n]*)\)$", r"final answer: \1"),
         (rf"{_BOX_END}(\s{{0,3}}(?:,|,? or|,? and)\s{{0,3}}){_BOX}", r"\1"),
     ]
 ]

@@ -17,6 +17,7 @@ _BOUNDARY = re.compile(rf"[\[({{,;\n]|{_COMMENT}")
 _QUOTED = re.compile(_STRING)
 _KEY = re.compile(rf"""({_STRING}|[\w.][\w. -]{{0,60}}?)\s{{0,5}}(?::|=>?)\s*+""")
 _ESCAPE = re.compile(r"""\\(u[0-9a-fA-F]{4}|["'\\/]|[nt](?![0-9(]))""")
+_SPACED = re.compile(r" *+-?\d++(?: ++-?\d++)++ *+")
 _TIGHT_COMMA = re.compile(r"\d,\d")
 _GROUPED = re.compile(r"(?<![\d,.])[1-9]\d{0,2}(?:,\d{3})++(?!\d|,\d)")
 
@@ -51,6 +52,8 @@ class _Reader:
         if depth >= _MAX_DEPTH:
             return Node(text[start:end])
         items, keys = self.items(start + 1, end - 1, depth, keyed=text[start] == "{")
+        if len(items) == 1 and text[start] == "[" and _SPACED.fullmatch(text, start + 1, end - 1):
+            items = list(map(Node, text[start + 1 : end - 1].split()))
         if keys:
             return Node(text[start:end], tuple(items), tuple(keys))
         if text[start] != "[" and len(items) == 1 and not text[start : end - 1].rstrip().endswith(","):

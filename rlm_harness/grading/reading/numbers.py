@@ -19,6 +19,7 @@ _WORD, _SCALE = "|".join(_WORDS), "|".join(SCALES)
 SPELLED = re.compile(
     rf"\b(?:{_WORD})\b(?:[ -](?:{_WORD})\b| (?:{_SCALE})\b(?:,?(?: and)? (?:{_WORD})\b)?){{0,20}}", re.I
 )
+_SCALED = re.compile(rf"(?<![\d.,])(\d{{1,9}}(?:\.\d{{1,9}})?) ({_SCALE})\b")
 
 
 def number(text: str) -> Fraction | None:
@@ -41,4 +42,5 @@ def spelled(words: str) -> int:
 
 
 def with_digits(text: str) -> str:
-    return SPELLED.sub(lambda match: str(spelled(match[0])), text)
+    text = SPELLED.sub(lambda match: str(spelled(match[0])), text)
+    return _SCALED.sub(lambda match: str(Fraction(match[1]) * SCALES[match[2]]), text)

@@ -10,21 +10,24 @@ def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.I | re.X)
 
 
-_IS = r"""(?:["']?[ ]{0,3}(?::=|:|=|→|—|[ ]-[ ])|[ ](?:is|are|should[ ]be|must[ ]be|will[ ]be|becomes)\b[ ]?:?)"""
+_IS = r"""(?:["']?[ ]{0,3}(?::=|:|=|→|—|[ ]-[ ])|[ ](?:is|are|should[ ]be|must[ ]be|will[ ]be|becomes)\b
+    (?![ ](?:based|derived|consistent|unique|optimal|verified|confirmed|(?:correct|right|valid)[ ](?:as|because|since))\b)
+    [ ]?:?)"""
 _RESULT = r"(?:answers?|solution|result|output|response)"
 _THING = (
     r"(?:moves?|move[ ]sequence|sequence|line|plan|grid|list|value|count|total|product|molecule|SMILES|FEN|position)"
 )
 
 CUE = _pattern(
-    rf"""(?P<marker>solution["']?\s{{0,20}}:?=(?!=))
+    rf"""(?P<marker>(?<!\bre)(?<!\bdis)solution["']?\s{{0,20}}:?=[=>]?)
     |(?P<final>\b(?:final|correct|corrected|revised|actual|updated|right|true)[ _](?:final[ ])?(?:answers?|solution)
         (?:[ ]\([^()\n]{{1,40}}\))?(?:{_IS}|[ ]*+(?=\n)))
     |(?P<stated>\b(?:answers?|solution|(?:best|winning)[ ](?:next[ ])?(?:(?:three|3)[ ])?(?:next[ ])?moves?
         |(?:final|correct|corrected)[ ](?:result|{_THING}))(?:[ ]to[ ]the[ ](?:final[ ])?[a-z]{{1,12}})?{_IS}
-        |(?m:^)[\# ]{{0,6}}answer[ ]*+(?=\n))
+        |(?m:^)[\# ]{{0,6}}(?:answer[ ]*+(?=\n)|result:))
     |(?P<amended>\b(?:(?:it|that|this|{_RESULT}|{_THING})(?:[ ]is|'s|[ ]should[ ](?:be|read)|[ ]must[ ]be)
-        |I[ ](?:meant?|get)|make[ ](?:that|it)|correction[ ]?:|corrected[ ]?:|or[ ]rather)(?!\w)[ ]?[:,]?)"""
+        |I[ ](?:meant?|get)|make[ ](?:that|it)|correction[ ]?:|corrected[ ]?:|or[ ]rather)(?!\w)
+        (?![ ](?:right|correct|wrong|incorrect|fine|ok|okay|not|indeed|consistent|valid)\b)[ ]?[:,]?)"""
 )
 """Words that announce an answer, strongest first. `amended` counts only after second thoughts."""
 
@@ -40,9 +43,17 @@ PLACEHOLDER = _pattern(
 )
 """What stands for the answer in a format that is being quoted."""
 ABOUT_FORMAT = _pattern(r"\b(?:format|formatted|form|template|prefix|marker|notation|requested|required|instructed)\b")
+ENDS_A_MENTION = _pattern(r"""[ ]?["'][ ,.)]""")
 EXAMPLE = _pattern(r"""(?:\be\.g\.|\bexamples?\b(?:[ ](?:format|was|is|of[ ]the[ ]format))*|\bfor[ ]instance|\bsuch[ ]as
     |\bformat(?:ted)?[ ]like)[ ,:("']{0,6}\Z""")
-SUPPOSING = _pattern(r"\b(?:if|unless|had|otherwise|suppose|supposing|were|earlier|previous|previously|initially)\b")
+CONDITION = _pattern(r"\b(?:if|unless|suppose|supposing)\b")
+COUNTERFACTUAL = _pattern(
+    r"""\b(?:if\b.*\b(?:had|were|instead|other[ ]way)|otherwise|would)\b|\A\W*(?:had|were)\b
+    |\b(?:earlier|previous|old|initial|original)[ ](?:[a-z]+[ ])?["']?\Z"""
+)
+ABOUT_A_PART = _pattern(
+    r"\b(?:for|in|on|of|to)\b[\w -]{0,30}\b(?:example|sample|sub-?problem|node|part|case|Q\d)|\A\W*there\b"
+)
 CONCLUDING = _pattern(r"\W{0,6}(?:(?:so|thus|therefore|hence|finally|overall|in[ ]conclusion)\b[,:]?[ ]?)")
 BARE_OPENING = _pattern(r"\W{0,6}(?:(?:the|my|our)[ ])?")
 
@@ -59,7 +70,8 @@ LISTED = _pattern(r"""["']?[ ]?(?:[,;/|~&]|,?[ ]?and|to)[ ]?["']?""")
 CLAUSE_END = _pattern(r"""[ "'>\])}]{0,4}(?:[.,;\n(]|or\b|\Z)""")
 INEXACT_AFTER = _pattern(r"[ ,(]{0,3}(?:or[ ](?:more|less|fewer|so|higher|lower|above|below|greater)\b|±|\+/-)")
 INEXACT_BEFORE = _pattern(
-    r"""(?:\bnot|n't(?:[ ]be)?|\bcannot[ ]be|\bnever|\bexcept|\bat[ ](?:least|most)|\b(?:more|less|fewer|greater|other|rather)[ ]than
+    r"""(?:\bnot(?:[ ]be)?|n't(?:[ ]be)?|\bcannot[ ]be|\bnever|\bexcept|\bat[ ](?:least|most)
+    |\b(?:more|less|fewer|greater|other|rather)[ ]than
     |\binstead[ ]of|\bup[ ]to|\bover|\bunder|\bbetween|[≥≤≠]|[<>!]=|(?<![-=])>|<[ ])[ "']{0,3}\Z"""
 )
 REJECTED_AFTER = _pattern(
@@ -69,11 +81,18 @@ REJECTED_AFTER = _pattern(
 
 SECOND_THOUGHTS = _pattern(
     r"""\b(?:wait|actually|oops|sorry|hmm+|hold[ ]on|correction|corrected|mistake|error|typo|wrong|incorrect|miscounted
-    |miscalculated|rather|I[ ]meant?|scratch[ ]that|on[ ](?:second[ ]thought|reflection)|re-?(?:check|comput|count|do)\w*)\b"""
+    |miscalculated|rather|I[ ]meant?|scratch[ ]that|on[ ](?:second[ ]thought|reflection)
+    |re-?(?:check|comput|count|do)\w*)\b"""
 )
+CORRECTING = _pattern(
+    r"""\b(?:actually|oops|sorry|no(?=[,:.!])|correction|corrected|mistake|typo|wrong|incorrect|miscounted|miscalculated
+    |rather|I[ ]meant?|scratch[ ]that|make[ ]that)\b"""
+)
+"""Second thoughts that are more than a wish to check."""
 WITHDRAWAL = _pattern(
     r"""(?P<exclaimed>\b(?:wait|actually|oops|sorry|hmm+|no|hold[ ]on)\b[ ,.!:—-]{1,4})?
-    (?:(?<!if[ ])(?<!unless[ ])(?<!whether[ ])\b(?:that|this|it|the[ ]above|(?:that|this|my)[ ](?:answer|solution|result))
+    (?:(?<!if[ ])(?<!unless[ ])(?<!whether[ ])
+        \b(?:that|this|it|the[ ]above|(?:that|this|my)[ ](?:answer|solution|result))
         (?:[ ]is|'s|[ ]was)[ ](?:actually[ ])?(?:wrong|incorrect|not[ ](?:right|correct)|a[ ](?:mistake|typo))
     |\b(?:that|this)[ ](?:isn't|can't[ ]be|cannot[ ]be)[ ](?:right|correct)
     |\b(?:scratch|ignore|disregard)[ ](?:that|the[ ]above)(?=[ ]?[.,;:!\n—-]|[ ]answer|\Z)
@@ -88,6 +107,8 @@ GIVING_UP = _pattern(
     |(?:cannot|can't|could[ ]?n[o']t|unable[ ]to|do[ ]?n[o']t|did[ ]?n[o']t|failed[ ]to)[ ](?:be[ ])?
         (?:determine|finish|solve|know|complete|compute|answer))"""
 )
+
+GUESSING = _pattern(r"\b(?:guess|estimate|likely)\b")
 
 EQUALS = _pattern(r"(?:[^a-z\n,;=→≡]|\bmod\b){0,200}?\s{0,4}(?:=>?|→|->|≡)[ ]{0,3}")
 """The whole gap between some working and its result."""

@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -22,6 +23,8 @@ class Span:
     start: int
     end: int
     values: tuple[Any, ...]
+    distant: bool = False
+    """Words stand between it and its cue."""
 
 
 def sentence_before(text: str, position: int) -> str:
@@ -43,16 +46,17 @@ def stated_at(page: Plain, start: int, stop: int, verifier: Verifier[Any], *, wo
         return None
     opening = re.compile(r"\s*(?:[^\n]*:[ ]*\n\s*)?[^\n]*").match(text, start, stop)
     found = [candidate for candidate in found if opening and candidate.start < opening.end()]
-    if not found or phrases.GIVING_UP.search(lead[:200]):
+    if not found or (phrases.GIVING_UP.search(lead[:200]) and not phrases.GUESSING.search(lead[:200])):
         return None
-    return _chosen(page, found, start, introduced=False)
+    span = _chosen(page, found, start, introduced=False)
+    return span and replace(span, distant=True)
 
 
 def in_prose(page: Plain, start: int, stop: int, verifier: Verifier[Any], *, introduced: bool = False) -> Span | None:
     """The answer in text that never announces one: the last that its last paragraphs put forward."""
     text = page.text
     found = _shifted(deque(verifier.find(text[start:stop], stated=False), _MAX_CANDIDATES), start)
-    found = [each for each in found if not phrases.EXAMPLE.search(text, max(0, each.start - 60), each.start)]
+    found = [each for each in found if not phrases.EXAMPLE.search(text, max(0, each.start - 60), each.start)] or found
     if not found:
         return None
     paragraph = text.rfind("\n\n", start, found[-1].start)
@@ -63,7 +67,7 @@ def in_prose(page: Plain, start: int, stop: int, verifier: Verifier[Any], *, int
     return _chosen(page, last, start, introduced=introduced)
 
 
-def _shifted(found: Any, offset: int) -> list[Found[Any]]:
+def _shifted(found: Iterable[Found[Any]], offset: int) -> list[Found[Any]]:
     return [replace(each, start=each.start + offset, end=each.end + offset) for each in found]
 
 
@@ -95,7 +99,9 @@ def _is_aside(text: str, candidate: Found[Any], start: int) -> bool:
 def _is_put_forward(page: Plain, candidate: Found[Any], start: int) -> bool:
     text = page.text
     before = text[max(start, candidate.start - 30) : candidate.start]
-    alone = re.search(r"(?:\A|\n)[ \"'<]*\Z", before) and re.match(r"[ \"'>.]*(?:\n|\Z)", text[candidate.end :][:9])
+    alone = re.search(r"(?:\A|\n)[ \"'<]*\Z", before) and re.match(
+        r"[ \"'>.]*(?:\n|\Z)", text[candidate.end : candidate.end + 9]
+    )
     return bool(alone or phrases.INTRODUCTION.search(before) or {candidate.start, candidate.end} <= page.bold)
 
 

@@ -21,16 +21,21 @@ from rlm_harness.records import Task
 
 _MAX_TEXT_CHARS = 20_000
 _FORMULA = re.compile(r"-?\d+/\d+\Z|.*(?:sqrt|frac|[√π^])")
+_LINE = re.compile(r"(?!\s|\.(?!\w))[^\n]+")
+_ANNOUNCEMENT = re.compile(r"(?i)(?:see|as) (?:below|follows)[.:]? *|.*: *")
+_COURTESY = re.compile(r"(?i)let me know|(?:I )?hope (?:this|that|it)|feel free")
+_OTHER = re.compile(r"(?i)(?:or(?: maybe| perhaps| possibly)?|alternatively),? ([^\n]{1,999})")
 _EXPLANATION = re.compile(
-    r"(?<=\w)[.!] +(?=[A-Z])|,? (?:because|since)\b|, (?:as|which|where|it|that|the)\b| \(| [—-] |; |(?<=^\w)[).:] |(?<=^\(\w)\) "
+    r"(?<=\w)[.!] +(?=[A-Z])|,? (?:because|since)\b|, (?:as|which|where|it|that|the|not)\b| \(| [—#-] |; "
+    r"|(?i:(?<=^yes)|(?<=^no)), |(?<=^\w)[).:] |(?<=^\(\w)\) "
 )
-_DOUBT = re.compile(r"\W*(?:or|and|maybe|perhaps|possibly|alternatively|not|no|but)\b", re.I)
-_COPULA = re.compile(r"\b(?:is|are|was|were)\b:? |'s ")
+_DOUBT = re.compile(r"\W*(?:or|and|maybe|perhaps|possibly|alternatively|no|but)\b", re.I)
+_COPULA = re.compile(r"\b(?:is|are|was|were|gets?|gives|obtain)\b:? |(?<=\b[Ii]t)'s ")
 _DENIAL = re.compile(r"(?i)\b(?:not|never|doubt|unlikely|if|whether|or|neither)\b|n't")
 
 
 def _words(text: str) -> list[str]:
-    text = unicodedata.normalize("NFC", text[:_MAX_TEXT_CHARS]).casefold().strip().rstrip(".!")
+    text = unicodedata.normalize("NFC", text[:_MAX_TEXT_CHARS]).casefold().strip().rstrip(".!; ✅✓✔∎")
     for opener, closer in ('""', "''", "()", "<>", "[]"):
         if len(text) > 2 and text[0] == opener and text[-1] == closer:
             text = text[1:-1].rstrip(".!")
@@ -99,18 +104,32 @@ class Exact(Verifier[Any]):
         if isinstance(self.gold, dict):
             return self.structure.find(text, stated=stated)
         if isinstance(self.gold, list):
-            return flat_lists(text, lambda node: node.keys is None, stated=stated or "\n" not in text.strip())
+            return flat_lists(
+                text,
+                lambda node: node.keys is None,
+                stated=stated or len(text) < 200 and not re.search(r"\n.|\.\s+\S|\bis\b", text),
+            )
         return self._statements(text, stated=stated)
 
     def _statements(self, text: str, *, stated: bool) -> Iterator[Found[str]]:
-        """The first line after a cue, or else the last line. A gold of several lines takes as many."""
+        """The first line after a cue; without one, the last line if it is short or says what something is."""
         count = len(re.findall(r"\S[^\n]*", str(self.gold)))
-        lines = list(re.finditer(r"\S[^\n]*", text[:_MAX_TEXT_CHARS] if stated else text))
+        lines = list(_LINE.finditer(text, 0 if stated else max(0, len(text) - _MAX_TEXT_CHARS)))[:_MAX_TEXT_CHARS]
+        if stated and len(lines) > count and _ANNOUNCEMENT.fullmatch(lines[0][0]):
+            lines = lines[1:]
+        lines = lines if stated else [line for line in lines if not _COURTESY.match(line[0])]
         chosen = lines[:count] if stated else lines[-count:]
-        # What follows an answer on its own line, such as a full stop, is not a second one.
-        if chosen and (stated or re.search(r"\w", text) or len(text) < 20) and not re.fullmatch(r"[.\s]*", text):
-            start, end = chosen[0].start(), chosen[-1].end()
-            yield Found(start, end, text[start:end].strip()[:_MAX_TEXT_CHARS])
+        if not chosen:
+            return
+        start, end = chosen[0].start(), min(chosen[-1].end(), chosen[0].start() + _MAX_TEXT_CHARS)
+        statement = text[start:end].strip()
+        opening = _EXPLANATION.split(statement, maxsplit=1)[0]
+        if stated or len(opening.split()) <= len(str(self.gold).split()) + 3 or _COPULA.search(statement):
+            # The span ends with the first sentence, so that a correction later in the line is seen.
+            sentence = re.search(r"(?<=\w)[.!] +(?=[A-Z])", statement) if stated and count == 1 else None
+            yield Found(start, start + (sentence.start() if sentence else len(statement)), statement)
+        if stated and len(lines) > count and (other := _OTHER.match(text, lines[count].start())):
+            yield Found(*other.span(1), other[1])
 
     def accepts(self, value: Any) -> bool:
         if self.number is not None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import Any
 
 from rlm_harness.grading import algebra, upstream
 from rlm_harness.grading.reading.lists import flat_lists, undecorated
@@ -30,15 +31,18 @@ _CHANGES_A_VALUE = (
     r"|quarters?|dozen|hundred|thousand|[mb]illion|pi|max|min|[ap]m)\b"
 )
 _UNIT = re.compile(rf"(?<=[\d)}}π])(?: ?°| ?%|(?: (?!{_CHANGES_A_VALUE})[A-Za-z]{{2,20}}){{1,3}}(?:\^\(?[23]\)?)?)\Z")
-_WORDINGS = [
+_WORDINGS: list[tuple[str, Any]] = [
     (r"\b([ap])\.? ?m\b\.?", r" \1m "),
+    (r"\b(1[3-9]|2[0-3]):(\d\d)\b", lambda time: f"{int(time[1]) - 12}:{time[2]} pm"),
     (r":00\b|o'clock", ""),
+    (r"\A(\w{3,6}day),? (?:at )?(.*)", r"\2 \1"),
     (r">=|\bgreater than or equal to\b|\bat least\b", " ≥ "),
     (r"<=|\bless than or equal to\b|\bat most\b", " ≤ "),
     (r"\b(?:less|fewer|smaller) than\b", " < "),
     (r"\b(?:greater|more|larger) than\b", " > "),
     (r"(?<=\d) ?(?:hours?|hrs?|h)(?![a-z])", " h "),
     (r"(?<=\d) ?(?:minutes?|mins?)\b", " min "),
+    (r"\b(\d{1,6}) h\W*(?:and )?(\d{1,6}) min", lambda time: f"{60 * int(time[1]) + int(time[2])} min"),
     (r"(?<=\d) to (?=\d)", ":"),
     (r"\(?(?:in )?base (-?\d+)\)?\Z", r"_\1"),
     (r"non-", "non"),
@@ -150,7 +154,7 @@ class Results(Verifier[Node]):
             return
         for found in flat_lists(text, fits, stated=stated):
             # Parentheses after a name are a function's, as in gcd(4, 6).
-            if text[found.start] == "[" or not text[found.start - 1 : found.start].isalnum():
+            if found.value.text[0] == "[" or not text[found.start - 1 : found.start].isalnum():
                 yield found
 
     def accepts(self, value: Node) -> bool:
