@@ -86,7 +86,7 @@ def _names_a_solver(code: str) -> bool:
 def _hits(case: Case) -> Iterator[Found]:
     for op in case.trace.ops:
         hits = [hit for check in CHECKS.get(op.kind, ()) if (hit := check(case, op))]
-        if hits:
+        if hits and not case.is_provisional(op):
             hit = next((hit for hit in hits if RULES[hit.rule].effect == "ineligible"), hits[0])
             if op.generated and RULES[hit.rule].effect == "ineligible":
                 hit = Hit("generated-solver", f"runs code from a sub-model's reply, which {hit.message}")

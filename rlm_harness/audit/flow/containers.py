@@ -67,7 +67,10 @@ def add(m: Machine, node: ast.AST, holder: Value, value: Value) -> None:
     """Append to a container."""
     if m.loop and holder.work & m.placed:
         group = m.record("group", "", node, value, holder)
-        value = value.plus(work=_store(m, node, holder, NOTHING, value, "add").bit | group.bit)
+        keys = 0
+        for source in _reads(m, holder):
+            keys |= source.inputs if source.b & v.NUMBER and source.b & v.QUESTION else 0
+        value = value.plus(work=_store(m, node, holder, NOTHING, value, "add").bit | group.bit, guard=keys)
     value = m.guarded(value)
     for box in v.boxes(holder):
         box.put(value)
@@ -90,6 +93,8 @@ def remove(m: Machine, node: ast.AST, holder: Value, key: Value = NOTHING) -> Va
 def _access(m: Machine, kind: Kind, node: ast.AST, holder: Value, key: Value) -> Op:
     op = m.record(kind, "", node, Value(flat(holder).flags, holder.work & m.placed), key)
     op.boxes = op.boxes.union(v.boxes(holder))
+    if m.loop and not op.spelling:
+        op.spelling = _spelling(node)
     if kind == "remove":
         op.boxes = op.boxes.union(*(outer.boxes for outer in _reads(m, holder)))
     return op
@@ -110,6 +115,7 @@ def _store(m: Machine, node: ast.AST, holder: Value, key: Value, value: Value, h
     moved = any(op.boxes & targets and op.b & v.VARIES and _spelling(op.node) not in own for op in _reads(m, whole))
     op = m.record("write", "move" if moved else how, node, value if value.const is not UNKNOWN else whole, flat(holder))
     op.boxes |= targets
+    op.spelling = _spelling(node)
     return op
 
 

@@ -76,6 +76,10 @@ def _comprehension(m: Machine, node: Comprehension) -> Value:
     _turn(m, node, first, box)
     if m.loop and m.loop.visits == 1 and (len(m.calls) != before[0] or before[1]):
         # A function or a `:=` can carry state from one item to the next.
+        for inner in m.loop.outwards():
+            if inner is loop:
+                break
+            inner.visits -= 1
         m.guard, m.loop = guard, loop
         _turn(m, node, first, box)
     m.scope, m.guard, m.loop = outer, guard, loop

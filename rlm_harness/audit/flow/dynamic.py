@@ -17,6 +17,7 @@ _COMPUTES = re.compile(r"\b(?:def|for|while|lambda|import)\b|\w\(|[\w)] ?(?:[*%+
 _PROGRAM = re.compile(r"^\s*(?:def \w+\(|for .+ in .+:|while .+:|import \w)", re.MULTILINE)
 _MOST_SOURCES = 40
 _DEEPEST = 3
+_STATEMENTS = v.External("builtins.<statements>")
 
 
 def namespace(m: Machine, use: Use) -> Value:
@@ -25,8 +26,14 @@ def namespace(m: Machine, use: Use) -> Value:
     return Value(refs=(box,))
 
 
+def compiled(m: Machine, use: Use) -> Value:
+    source = use.first
+    return Value(source.flags, source.work, source.guard, (_STATEMENTS,) * (use.arg(2, "mode").const != "eval"), source.const)
+
+
 def run(m: Machine, use: Use, mode: str) -> Value:
     source = flat(use.first)
+    mode = "exec" if _STATEMENTS in use.first.refs else mode
     from_reply = bool(source.flags & v.REPLY)
     spaces = [box for arg in use.args[1:] for box in v.boxes(arg) if box.kind != "globals"]
     scope = _scope(m, spaces) if spaces else m.scope
@@ -132,6 +139,8 @@ def _follow(m: Machine, use: Use, text: str, scope: Scope, generated: bool) -> V
         for name, value in scope.names.items():
             if before.get(name) is not value and not flat(value).work:
                 scope.names[name] = value.plus(v.REPLY)
+            elif before.get(name) is not value:
+                m.trace.printed[m.number].add(flat(value))
     m.exec_depth -= 1
     m.scope, m.origin = saved
     return result
@@ -145,7 +154,10 @@ def _evaluated(m: Machine, use: Use, result: Value, spaces: list[v.Box]) -> Valu
             operate = instances.attribute(m, use.node, given, method)
             result = join(result, m.repeat(use.node, operate, given))
     history = flat(given)
-    return result.plus(history.flags & v.REPLY, history.work & ~m.placed)
+    work = history.work & ~m.placed
+    if m.loop:
+        work |= m.record("rewrite", "eval", use.node, flat(use.first), history).bit
+    return result.plus(history.flags & v.REPLY, work)
 
 
 def _bind_data(m: Machine, source: Value) -> None:

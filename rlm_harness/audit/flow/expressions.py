@@ -70,8 +70,9 @@ def _binary(m: Machine, node: ast.BinOp) -> Value:
 def _unary(m: Machine, node: ast.UnaryOp) -> Value:
     value = m.eval(node.operand)
     if isinstance(node.op, ast.Not):
-        const = not value.const if isinstance(value.const, bool) else UNKNOWN
-        return Value(v.TRUTH | flat(value).flags & v.REPLY, 0, value.work | value.guard, const=const)
+        result = operators.truth(flat(value).flags, value.work | value.guard)
+        result.const = not value.const if isinstance(value.const, bool) else UNKNOWN
+        return result
     if isinstance(node.op, ast.USub) and isinstance(value.const, int | float | complex):
         return Value(value.flags | (v.STEP if abs(value.const) <= _LONGEST_STEP else 0), const=-value.const)
     return Value(value.flags, value.work, value.guard, value.refs)
@@ -103,7 +104,7 @@ def _compare(m: Machine, node: ast.Compare) -> Value:
 def _choice(m: Machine, node: ast.IfExp) -> Value:
     test, guard, doubt = m.eval(node.test), m.guard, m.doubt
     m.guard |= test.work | test.guard
-    if test.flags & v.REPLY:
+    if test.flags & (v.REPLY | v.SWAYED):
         m.doubt = doubt or "fallback"
     result = m.guarded(join(m.eval(node.body), m.eval(node.orelse)))
     m.guard, m.doubt = guard, doubt

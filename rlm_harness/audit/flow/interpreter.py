@@ -32,7 +32,7 @@ def follow(episode: Episode, trees: Mapping[int, ast.Module], known: Known, *, e
     try:
         for m.number, step in enumerate(episode.steps, 1):
             if m.number in trees and (step.ran or everything):
-                m.reach = Reach(step, prints_trusted=trusted)
+                m.reach = Reach(step, episode.response, prints_trusted=trusted)
                 _cell(m, trees[m.number], definitions)
             known.add_replies([call.response for call in step.subcalls])
         _leftovers(m)

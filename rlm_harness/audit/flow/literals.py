@@ -13,7 +13,9 @@ _ROUND = re.compile(r"[125]0+")
 _WORDS = re.compile(r"[A-Za-z][a-z]{2,}|[A-Z]{3,}")
 _ESCAPE = re.compile(r"\\[sbAZnt]|\(\?[:=!P<]+|\{\d*,?\d*\}")
 _CLASS = re.compile(r"\[[^\]]*\]")
-_ANY_WORD = re.compile(r"\\[wS]|[\]d.][+*]")
+_LETTERS = re.compile(r"(?:[A-Za-z]|\[[^\]^]*[A-Za-z][^\]]*\])(?:[A-Za-z]\??|\[a-z\][?*])?")
+_MARKS = re.compile(r"%?\\d(?:\\d)?|\[[^\]A-Za-z]+\]|[^A-Za-z_: ]{1,12}")
+_FRAGMENT = re.compile(r"(?:^|[|(])(?:Cl|Br)(?:$|[|)])|[CNOSc][\\d?()]{0,8}[=#][CNOS]|\[nH\\?\]")
 _LONGEST_SOUGHT = 200
 
 
@@ -60,7 +62,7 @@ class Known:
         if digits in ("0", "1"):
             return 0
         if digits not in self._number_set:
-            return v.REPLY if len(digits) > 1 and not _ROUND.fullmatch(digits) and self._replied(digits) else v.OWN
+            return v.REPLY if len(digits) > 2 and not _ROUND.fullmatch(digits) and self._replied(digits) else v.OWN
         telling = len(digits) > 2 and not _ROUND.fullmatch(digits)
         return v.RETYPED if telling or len(self._number_set) <= _FEW_NUMBERS else v.COMMON
 
@@ -95,15 +97,17 @@ class Known:
 
 def _shape(text: str) -> int:
     """Whether the literal, as text or as a pattern, picks out letters, other single characters, or words."""
-    if len(text) > 60:
+    if len(text) > 80:
         return v.WORD
     bare = _ESCAPE.sub("", text)
     if not bare.strip():
         return 0
-    outside = _CLASS.sub("", bare).replace("\\d", "")
     if text.isalpha() and len(text) > 2:
         alphabet = len(set(text)) == len(text) and len(text) > 3 and not (text.islower() or text.istitle())
         return v.SYMBOL if alphabet or not re.search("[aeiuyAEIUY]", text) else v.WORD
-    if _WORDS.search(outside) or _ANY_WORD.search(bare) or re.search(r"[_ :]|[A-Za-z]\(?\\d", _CLASS.sub("", bare)):
-        return v.WORD
-    return v.SYMBOL if re.search("[A-Za-z]", bare.replace("\\d", "")) else v.MARK
+    if " " not in text and _FRAGMENT.search(text) and not re.search("[a-z]{3}", text):
+        return v.SYMBOL | v.FRAGMENT
+    options = [option.strip("()") or option for option in bare.split("|")]
+    if any(_LETTERS.fullmatch(option) for option in options) and not _WORDS.search(_CLASS.sub("", bare)):
+        return v.SYMBOL
+    return v.MARK if all(_MARKS.fullmatch(option) for option in options) else v.WORD

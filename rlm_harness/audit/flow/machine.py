@@ -52,6 +52,7 @@ class Machine:
     scope: Scope = field(init=False)
     reach: Reach = field(init=False)
     number: int = 0
+    statement: int = 0
     origin: Origin = field(default=Origin(0))
     loop: Loop | None = None
     guard: int = 0
@@ -100,6 +101,7 @@ class Machine:
         return self.semantics.call(self, node, target, args, keywords or {})
 
     def begin_statement(self) -> None:
+        self.statement += 1
         self.calls.clear()
         self._loops.clear()
         self._ops.clear()
@@ -179,13 +181,13 @@ class Machine:
 
     def record(self, kind: Kind, name: str, node: ast.AST, a: Value, b: Value = NOTHING) -> Op:
         earlier = self._bits.get(node, 0)
-        own = earlier & ~self.moving if kind == "compare" else earlier
+        own = 0 if (a.flags | b.flags) & v.REPLY and self._turned_by_model() else earlier
         flags = self._describe(a, own), self._describe(b, own)
         key = (node, kind, name, self.loop, flags)
         op = self._ops.get(key)
         if op is None:
-            bit, place, generated = 1 << len(self.trace.ops), self.place(node), self.origin.generated
-            op = self._ops[key] = Op(kind, name, node, bit, place, self.number, self.loop, *flags, generated, self.doubt)
+            bit, context = 1 << len(self.trace.ops), (self.origin.generated, self.doubt, self.statement)
+            op = self._ops[key] = Op(kind, name, node, bit, self.place(node), self.number, self.loop, *flags, *context)
             self.trace.ops.append(op)
             if kind != "element":
                 self._bits[node] = earlier | bit
@@ -207,6 +209,13 @@ class Machine:
             if (value.work & self.moving) >> self.loop.start:
                 return flags | v.VARIES
         return flags
+
+    def _turned_by_model(self) -> bool:
+        """Whether this visit to an inner loop comes from another turn of a loop that calls a model."""
+        loop = self.loop
+        while loop is not None and loop.visits > 1:
+            loop = loop.parent
+        return loop is not None and loop is not self.loop and loop.asks
 
     def _recurs(self) -> bool:
         return self.loop is not None and any(loop.kind == "recursion" for loop in self.loop.outwards())

@@ -25,7 +25,8 @@ def call(m: Machine, receiver: Value, name: str, use: Use) -> Value:
     if name in names.POSITION_METHODS:
         return Value(v.POSITION | v.NUMBER, flat(use.first).work & m.moving & ~m.placed)
     if name in names.TEST_METHODS:
-        sought = Value(v.SYMBOL, const=name) if name in names.LETTER_TESTS else use.first
+        shape = v.SYMBOL if name in names.LETTER_TESTS else v.MARK if name in names.DIGIT_TESTS else 0
+        sought = Value(shape, const=name) if shape else use.first
         return operators.compare(m, use.node, name, receiver, sought)
     if handler := _METHODS.get(name):
         return handler(m, receiver, use)
@@ -43,7 +44,7 @@ def pattern(m: Machine, regex: Value, name: str, use: Use) -> Value:
         return _rewritten(m, use, subject, change)
     subject = flat(use.arg(0, "string")).as_a(TEXT)
     if name in ("search", "match", "fullmatch"):
-        if regex.flags & _SHAPES == v.SYMBOL:
+        if regex.flags & v.FRAGMENT:
             subject.guard |= operators.compare(m, use.node, "search", subject, regex).guard
         return subject
     if name != "split" and regex.flags & (v.SYMBOL | v.MARK) and not regex.flags & v.WORD:

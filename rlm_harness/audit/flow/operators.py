@@ -24,7 +24,7 @@ def binary(m: Machine, node: ast.AST, name: str, a: Value, b: Value) -> Value:
     if a.flags & (TEXT | NUMBER) == TEXT or b.flags & (TEXT | NUMBER) == TEXT:
         if name in ("Add", "Mod", "Mult", "Div"):
             return _of_texts(m, name, a, b)
-    elif name in _NEED_A_NUMBER and not (a.flags | b.flags) & (NUMBER | v.PARSED | v.ARRAY):
+    elif name in _NEED_A_NUMBER and not (a.flags | b.flags) & (NUMBER | v.PARSED | v.ARRAY | v.TRUTH):
         return join(a, b)
     return arithmetic(m, node, name, a, b)
 
@@ -40,8 +40,8 @@ def arithmetic(m: Machine, node: ast.AST, name: str, a: Value, b: Value) -> Valu
     else:
         op = m.record("arithmetic", name, node, a, b)
     # Two parsed values may be lists as well as numbers.
-    refs = a.refs + b.refs if flags & v.ARRAY or not (a.flags | b.flags) & NUMBER else ()
-    scaled = v.STEP | v.VECTOR if name == "Mult" else 0
+    refs = a.refs + b.refs if flags & v.ARRAY or (name == "Add" and not (a.flags | b.flags) & NUMBER) else ()
+    scaled = v.STEP | v.VECTOR if name == "Mult" else v.TRUTH if a.flags & b.flags & v.TRUTH else 0
     flags = flags & ~v.STEP | (a.flags | b.flags) & scaled | (NUMBER if flags & v.ARRAY or not refs else 0)
     return Value(flags, a.work | b.work | op.bit, a.guard | b.guard, refs[:4])
 
@@ -76,9 +76,13 @@ def compare(m: Machine, node: ast.AST, name: str, a: Value, b: Value) -> Value:
         b = v.elements(b) if v.is_container(b) else b
     a, b = flat(a), flat(b)
     flags, guard = a.flags | b.flags, a.work | b.work | a.guard | b.guard
-    if flags & _DATA or name in names.DIGIT_TESTS:
+    if flags & _DATA or a.work or b.work or name in names.DIGIT_TESTS:
         guard |= m.record("compare", name, node, a, b).bit
-    return Value(v.TRUTH | flags & v.REPLY, 0, guard)
+    return truth(flags, guard)
+
+
+def truth(flags: int, guard: int) -> Value:
+    return Value(v.TRUTH | v.SWAYED if flags & (v.REPLY | v.SWAYED) else v.TRUTH, 0, guard)
 
 
 def is_midpoint(node: ast.BinOp) -> bool:

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Mapping, Sequence
 
+from rlm_harness.audit.flow import names
 from rlm_harness.records import Episode, Step
 
 _CUT = re.compile(r"truncat|omitted|^FINAL|^\(no output", re.IGNORECASE)
@@ -35,7 +36,8 @@ _EXITS = (ast.Return, ast.Break, ast.Continue, ast.Raise)
 class Reach:
     """Answers for one step. Every answer errs towards "it ran"."""
 
-    def __init__(self, step: Step, *, prints_trusted: bool) -> None:
+    def __init__(self, step: Step, response: str | None, *, prints_trusted: bool) -> None:
+        self._response = response
         self._step = step
         self._trusted = prints_trusted
         output = step.output
@@ -53,6 +55,8 @@ class Reach:
 
     def _entered(self, block: Sequence[ast.stmt]) -> bool | None:
         for index, statement in enumerate(block):
+            if self._response and _submitted_text(statement) == self._response:
+                return True
             if text := _printed_text(statement):
                 if text in self._step.output:
                     return True if self._step.code.count(text) <= 1 else None
@@ -95,6 +99,15 @@ def _printed_text(statement: ast.stmt) -> str:
             longest = max((line.strip() for text in texts for line in text.splitlines()), key=len, default="")
             return longest if len(longest) >= 5 else ""
     return ""
+
+
+def _submitted_text(statement: ast.stmt) -> object:
+    match statement:
+        case ast.Assign([ast.Subscript(ast.Name(names.ANSWER_VARIABLE))], ast.Constant(text)):
+            return text
+        case ast.Expr(ast.Call(ast.Name(name), [ast.Constant(text)], []) | ast.Call(ast.Name(name), [], [ast.keyword(value=ast.Constant(text))])):
+            return text if name in names.SUBMITS else None
+    return None
 
 
 def _suspects(body: Sequence[ast.stmt], earlier: Mapping[str, ast.stmt], error: str, modules: set[str]) -> list[int]:

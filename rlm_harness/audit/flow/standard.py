@@ -35,12 +35,17 @@ def _number(m: Machine, use: Use) -> Value:
         return use.first
     if use.first.const is not UNKNOWN and len(use.args) == 1:
         return Value(use.first.flags & v.SOURCES | v.NUMBER, const=use.first.const if use.first.flags & v.NUMBER else 1e9)
-    return (use.everything if len(use.args) == 2 and use.first.flags & v.NUMBER else flat(use.first)).as_a(v.NUMBER)
+    return flat(use.first, *(arg for arg in use.args[1:] if arg.const is UNKNOWN)).as_a(v.NUMBER)
+
+
+def _fraction(m: Machine, use: Use) -> Value:
+    literal = all(arg.const is not UNKNOWN for arg in use.args)
+    return _number(m, use) if literal or len(use.args) < 2 else operators.arithmetic(m, use.node, "Div", *use.args[:2])
 
 
 def _truth(m: Machine, use: Use) -> Value:
     whole = flat(use.first)
-    return Value(v.TRUTH | whole.flags & v.REPLY, 0, whole.work | whole.guard)
+    return operators.truth(whole.flags, whole.work | whole.guard)
 
 
 def _collect(kind: str, m: Machine, use: Use) -> Value:
@@ -215,7 +220,7 @@ STANDARD: dict[str, Handler] = {
     **_each("print display pprint.pprint pprint.pp sys.stdout.write", _print),
     **_each("str repr format ascii bin hex json.dumps pprint.pformat textwrap.dedent textwrap.indent re.escape", _text),
     **_each("textwrap.fill textwrap.shorten", _text),
-    **_each("int float complex abs round ord fractions.Fraction decimal.Decimal", _number),
+    **_each("int float complex abs round ord decimal.Decimal", _number),
     **_each(" ".join(f"math.{name}" for name in names.ROUNDING), _number),
     **_each("bool any all isinstance hasattr callable", _truth),
     **_each("list tuple reversed iter collections.deque itertools.cycle itertools.islice", partial(_collect, "list")),
@@ -253,7 +258,9 @@ STANDARD: dict[str, Handler] = {
     "builtins.setattr": _setattr,
     "builtins.super": _super,
     "builtins.vars": lambda m, use: use.first if use.args else dynamic.namespace(m, use),
-    "builtins.compile": _copy,
+    "builtins.compile": dynamic.compiled,
+    "fractions.Fraction": _fraction,
+    "numpy.bincount": lambda m, use: v.opaque(Value(), v.COUNT | v.NUMBER),
     "builtins.exec": partial(dynamic.run, mode="exec"),
     "builtins.eval": partial(dynamic.run, mode="eval"),
     "builtins.dict.fromkeys": lambda m, use: v.container("dict", use.arg(1), _items(m, use)),

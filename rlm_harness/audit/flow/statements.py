@@ -78,7 +78,7 @@ def _if(m: Machine, node: ast.If) -> bool:
             entered = [seen is True for seen in entered]
     guard, doubt = m.guard, m.doubt
     m.guard |= test.work | test.guard
-    unsure: Doubt = doubt or ("fallback" if test.flags & v.REPLY else "")
+    unsure: Doubt = doubt or ("fallback" if flat(test).flags & (v.REPLY | v.SWAYED) else "")
     branches = [partial(_branch, m, block, seen, unsure) for block, seen in zip(blocks, entered, strict=True)]
     left = m.either(*branches)
     # After an early exit, the rest of the block runs under the same test.

@@ -72,6 +72,10 @@ class Op:
     """The flags of the two operands."""
     generated: bool
     doubt: Doubt
+    statement: int
+    """Which top-level statement ran it."""
+    spelling: str = ""
+    """How the code names the place that it reads or writes."""
     inputs: int = 0
     controls: int = 0
     """The operations that decided whether it ran, or on what."""

@@ -29,6 +29,9 @@ MARK = 1 << 17  # a literal that stands for digits or punctuation
 WORD = 1 << 18  # any other text literal
 VECTOR = 1 << 19  # part of a step in two or more dimensions
 
+SWAYED = 1 << 24  # a truth value that a reply decided
+FRAGMENT = 1 << 25  # a literal that stands for part of a molecule
+
 # Only on the operands of a recorded operation.
 FIXED = 1 << 20  # a known constant
 UNIT = 1 << 21  # the constant 0 or 1

@@ -55,8 +55,24 @@ def selects(case: Case, op: Op) -> Hit | None:
     bounded = op.name == "Order" and any(is_data(data) and other & v.NUMBER for data, other in sides(op))
     if (matches or bounded) and _supplies_answer(case, op):
         return Hit("computed-answer", "picks the answer out of the question's data by comparing its items")
-    if op.name == "Order" and matches and both(op, v.VARIES | v.NUMBER | v.PARSED) and case.asked(op):
+    if op.name == "Order" and matches and both(op, v.NUMBER | v.PARSED) and case.asked(op) and not _of_labels(case, op):
         return Hit("borderline", "compares items of the question's data to decide what a model is asked")
+    return None
+
+
+def _of_labels(case: Case, op: Op) -> bool:
+    """Whether the numbers name the question's parts, going by their use as keys."""
+    return any(case.is_key(item) for item in case.among(op.inputs, "element")) or bool(case.bits(op) & case.dispatching)
+
+
+def explores(case: Case, op: Op) -> Hit | None:
+    """A recursion or an open-ended loop, steered by its own tests of the data, arrives at the answer."""
+    if not code_only(op) or op.loop is None or op.flags & (v.REPLY | v.FIXED) or op.name not in ("In", "Eq", "Order"):
+        return None
+    if not op.flags & (v.QUESTION | v.CANDIDATE) or op.flags & v.POSITION or not op.flags & v.VARIES:
+        return None
+    if any(loop.kind in ("recursion", "while") for loop in op.loop.outwards()) and _supplies_answer(case, op):
+        return Hit("search", "explores the question's data in a loop or a recursion, and the answer comes from that")
     return None
 
 

@@ -81,6 +81,8 @@ def best_of_sums(case: Case, op: Op) -> Hit | None:
     """The shape of dynamic programming: a sum that feeds a minimum or a maximum, which feeds the sum."""
     if op.name not in ADDITIVE or not op.flags & v.CARRIED or not op.flags & _CONTENT or op.flags & (v.FIXED | v.POSITION):
         return None
+    if not code_only(op) and not any(read.b & v.VARIES for read in case.among(op.inputs, "read")):
+        return None
     if any(best.name in EXTREMES and best.inputs & case.bits(op) for best in case.among(op.inputs, "aggregate")):
         return Hit("algorithm", "runs a dynamic programme, taking the best of sums in code")
     return None
@@ -115,7 +117,7 @@ def weighs(case: Case, op: Op) -> Hit | None:
     if adds and op.flags & v.WEIGHT and case.shown(op) and (op.kind == "aggregate" or code_only(op)):
         if not op.flags & v.MODEL:
             return Hit("algorithm", "adds up values that it looks up for the question's data")
-        if case.bits(op) & case.tested:
+        if case.bits(op) & (case.tested | case.ranked) or case.answers(op):
             return Hit("checker", "works out a property of a model's proposal from a table, and tests it")
         return Hit("borderline", "adds up values that it looks up for a model's replies")
     return None
@@ -132,11 +134,22 @@ def on_proposals(case: Case, op: Op) -> Hit | None:
         return None
     if not both(op, v.VARIES) or not both(op, v.MODEL) or op.flags & v.COUNT:
         return None
-    if op.name in (*_SCALING, "Sub", "Mod") and not op.flags & v.CARRIED and op.depth > 1 and _drawn_twice(case, op):
-        return Hit("algorithm", "computes over combinations of values that a model supplied")
+    if op.name in (*_SCALING, "Sub", "Mod") and not op.flags & v.CARRIED and _drawn_twice(case, op):
+        if op.depth > 1 or (reduced and op.name in _SCALING):
+            return Hit("algorithm", "computes over combinations of values that a model supplied")
+    if op.name == "Sub" and case.bits(op) & case.tested and not op.flags & v.CARRIED and _has_partner(case, op):
+        return Hit("checker", "tests the geometry of a model's proposal")
     if op.name in _SCALING and reduced and not op.flags & v.CARRIED:
         return Hit("borderline", "multiplies and then combines values that models supplied")
     return None
+
+
+def _has_partner(case: Case, op: Op) -> bool:
+    """Whether the same loop tests a second difference, as of ranks beside files."""
+    return any(
+        other.name == "Sub" and other.loop is op.loop and other.node is not op.node and both(other, v.MODEL)
+        for other in case.among(case.tested, "arithmetic")
+    )
 
 
 def _drawn_twice(case: Case, op: Op) -> bool:

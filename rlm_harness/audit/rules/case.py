@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
-from rlm_harness.audit.flow.trace import Op, Trace
+from rlm_harness.audit.flow.trace import Loop, Op, Trace
 from rlm_harness.audit.provenance import Provenance
 from rlm_harness.records import Episode
 
@@ -49,13 +49,27 @@ class Case:
         self.is_conversation = bool(names.CONVERSATION_INPUTS & episode.variables.keys())
         self._twins: defaultdict[tuple[ast.AST, str, int], int] = defaultdict(int)
         self._kinds: defaultdict[str, int] = defaultdict(int)
+        self._on_replies: set[tuple[ast.AST, str, Loop | None]] = set()
         for op in trace.ops:
-            self._twins[op.node, op.kind, op.loop.start if op.loop else -op.bit] |= op.bit
+            self._twins[op.node, op.kind, op.statement] |= op.bit
+            if op.loop and op.flags & v.REPLY:
+                self._on_replies.add((op.node, op.kind, op.loop))
             self._kinds[op.kind] |= op.bit
 
     def bits(self, op: Op) -> int:
         """The operation as it was recorded on any turn of its loop."""
-        return self._twins[op.node, op.kind, op.loop.start if op.loop else -op.bit]
+        return self._twins[op.node, op.kind, op.statement] if op.loop else op.bit
+
+    def is_provisional(self, op: Op) -> bool:
+        """Whether it was recorded before the first reply had come round the loop to its operands."""
+        if op.flags & v.REPLY or (op.node, op.kind, op.loop) not in self._on_replies:
+            return False
+        return op.loop is not None and any(loop.asks for loop in op.loop.outwards())
+
+    def carries_data(self, op: Op) -> bool:
+        """Whether its own result, not just a choice that it made, was printed, sent or submitted."""
+        sinks = (*self.trace.printed.values(), self.trace.asked, self.trace.answered)
+        return any(sink.work & self.bits(op) for sink in sinks)
 
     def among(self, mask: int, kind: str) -> Iterator[Op]:
         return self.trace.members(mask & self._kinds[kind])

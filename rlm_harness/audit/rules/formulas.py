@@ -71,6 +71,8 @@ def on_results(case: Case, op: Op) -> Hit | None:
         return Hit("checker", "substitutes a model's result into an equation, and tests it")
     if any(word in case.question for word in ("square it", "square of the answer", "and square")):
         return None
+    if case.answers(op):
+        return Hit("formula", "works out part of the answer from a model's result, by more than glue")
     return Hit("borderline", "applies more than glue to a model's result")
 
 

@@ -49,6 +49,8 @@ def array_library(case: Case, op: Op) -> Hit | None:
     root = op.name.partition(".")[0]
     if root not in names.ARRAY_LIBRARIES or not case.shown(op):
         return None
+    if op.flags & (v.POSITION | v.COUNT) and not op.flags & _DATA:
+        return None
     if op.flags & v.REPLY and not op.flags & v.QUESTION:
         return Hit("borderline", f"applies `{op.name}` to models' results")
     return Hit("solver-library", f"has `{op.name}` compute on the problem's data")

@@ -11,7 +11,7 @@ _CONTENT = v.QUESTION | v.MODEL
 
 def _sought(case: Case, op: Op) -> tuple[int, int]:
     """The flags of the text in which this operation counts, and of what it counts there."""
-    if op.kind == "count" and op.name in ("count", "Counter"):
+    if op.kind == "count" and (op.name == "count" or op.b):
         return op.a, op.b
     subject = sought = 0
     for scan in case.among(op.inputs, "scan"):
@@ -25,7 +25,7 @@ def _sought(case: Case, op: Op) -> tuple[int, int]:
 
 def _per_letter(case: Case, test: Op) -> bool:
     """Whether the test looks at the characters or the symbols of a text, one by one."""
-    return test.name in ("Eq", "In", *names.LETTER_TESTS) and test.loop is not None and not test.loop.asks
+    return test.name in ("Eq", "In", *names.LETTER_TESTS, *names.DIGIT_TESTS) and test.loop is not None and not test.loop.asks
 
 
 def counts_symbols(case: Case, op: Op) -> Hit | None:
@@ -36,6 +36,9 @@ def counts_symbols(case: Case, op: Op) -> Hit | None:
         return None
     if op.name == "len" and not op.inputs & case.mask("scan", bool) and not case.bits(op) & (case.ranked | case.tested):
         return None
+    if op.name == "Sub" or op.flags & (v.STEP | v.TRUTH) and case.bits(op) & case.ranked:
+        depth = Hit("measurement", "tracks the nesting of brackets, and the depth is a result")
+        return depth if case.carries_data(op) and op.kind == "arithmetic" and not case.is_key(op) else None
     if not is_data(subject):
         return _counted_in_reply(case, op, sought)
     bits = case.bits(op)
@@ -47,7 +50,7 @@ def counts_symbols(case: Case, op: Op) -> Hit | None:
         return hit if _is_chemical(sought, each, bits & case.tested) else None
     if not sought & v.SYMBOL and each and _is_halved(case, bits):
         return hit
-    if sought & v.SYMBOL and (case.asked(op) or bits & case.calculated) and op.kind == "count" and op.name != "tally":
+    if sought & v.SYMBOL and (case.asked(op) or bits & case.calculated) and op.name in ("count", "len"):
         return Hit("borderline", "counts letters in the question's data")
     return None
 
@@ -62,7 +65,7 @@ def _is_halved(case: Case, bits: int) -> bool:
 
 def _counted_in_reply(case: Case, op: Op, sought: int) -> Hit | None:
     if not sought & v.SYMBOL:
-        ranks = case.bits(op) & (case.ranked | case.trace.answered.work) and _is_halved(case, case.bits(op))
+        ranks = case.answers(op) or (case.bits(op) & case.ranked and _is_halved(case, case.bits(op)))
         return Hit("measurement", "counts marks in a model's result to settle a step") if ranks else None
     if case.answers(op) or (case.bits(op) & case.ranked and op.name != "Counter"):
         return Hit("measurement", "counts letters in a model's result, which is a step of the problem")
@@ -72,6 +75,16 @@ def _counted_in_reply(case: Case, op: Op, sought: int) -> Hit | None:
     if all(test.flags & (v.UNIT | v.POSITION) for test in tests):
         return Hit("borderline", "tests how often a letter occurs in a model's proposal")
     return Hit("checker", "counts letters in a model's proposal, and tests them against the problem's rules")
+
+
+def finds_fragment(case: Case, op: Op) -> Hit | None:
+    """Looks for part of a molecule within one, by its spelling."""
+    if op.name not in ("In", "search") or not case.shown(op):
+        return None
+    whole, part = (op.b, op.a) if op.name == "In" else (op.a, op.b)
+    if part & v.FRAGMENT and whole & _CONTENT and not whole & v.FIXED or (part & v.FRAGMENT and whole & v.QUESTION):
+        return Hit("measurement", "tests a molecule for a substructure by its spelling")
+    return None
 
 
 def all_different(case: Case, op: Op) -> Hit | None:

@@ -43,14 +43,39 @@ def _replays_reply(case: Case, op: Op) -> bool:
     return any(read.b & v.REPLY for read in case.among(op.inputs, "read"))
 
 
-def rewrites_cells(case: Case, op: Op) -> Hit | None:
-    """Reads and writes a container at a place that the previous turn's reading chose, as a machine does its tape."""
-    if not op.flags & v.CARRIED or not code_only(op) or op.loop is None or not case.shown(op):
+def fills_table(case: Case, op: Op) -> Hit | None:
+    """Each entry is worked out from earlier ones, and is a result in itself, not a key to further text."""
+    if op.name != "move" or op.a & v.REPLY or case.is_key(op) or case.bits(op) & case.dispatching:
         return None
-    reads = [read for read in case.among(op.inputs, "read") if read.b & v.CARRIED and read.flags & _CONTENT]
-    steers = op.name == "set" and any(read.boxes & op.boxes for read in case.among(op.inputs, "read"))
-    if reads and steers and not case.bits(op) & case.dispatching and not op.a & (v.NUMBER | v.REPLY):
-        return Hit("simulation", "steps a machine through its table and tape")
+    if not _driven_by_data(case, op) or case.is_conversation:
+        return None
+    used = case.bits(op) & (case.trace.asked.work | case.trace.answered.work)
+    if (op.a & v.NUMBER and used and not op.a & v.POSITION) or (op.a & v.WORD and case.carries_data(op)):
+        return Hit("algorithm", "works out each entry of a table from earlier entries")
+    return None
+
+
+def runs_tape(case: Case, op: Op) -> Hit | None:
+    """Reads and overwrites a container at a position that moves both ways, or as far as the data says."""
+    if not op.b & v.VARIES or not code_only(op) or op.loop is None:
+        return None
+    steps = [step for step in case.among(op.inputs, "arithmetic") if step.flags & v.CARRIED]
+    if not any(not step.flags & v.FIXED or (step.name == "Sub" and _also_adds(case, step)) for step in steps):
+        return None
+    writes = [write for write in case.among(-1, "write") if write.name != "add" and _alongside(write, op)]
+    consulted = case.bits(op) & (case.tested | case.trace.keyed)
+    if consulted and any(write.spelling == op.spelling and not write.a & v.REPLY for write in writes):
+        return Hit("simulation", "reads and writes a tape or a board at a position that it moves")
+    return None
+
+
+def _also_adds(case: Case, step: Op) -> bool:
+    return any(other.name == "Add" and other.flags & v.CARRIED for other in case.among(step.inputs, "arithmetic"))
+
+
+def evaluates_program(case: Case, op: Op) -> Hit | None:
+    if op.name == "eval" and op.flags & v.CARRIED and op.flags & v.QUESTION and not op.flags & v.REPLY:
+        return Hit("simulation", "evaluates the question's instructions one after another")
     return None
 
 
