@@ -20,7 +20,7 @@ class Scratch:
         self._limit = limit_mb << 20
         self._kept: dict[str, int] = {}
 
-    def over_limit(self, unlinked_bytes: int = 0) -> bool:
+    def over_limit(self, unlinked_bytes: float) -> bool:
         try:
             sizes = _sizes(self.path)
         except Overfull:

@@ -80,10 +80,6 @@ class Toolbox:
                 return "arguments", f"{name}(): {mismatch}"
             raise
 
-    @property
-    def busy(self) -> bool:
-        return self._unanswered > 0
-
     def wait(self, seconds: float) -> bool:
         """Returns whether every call has been answered."""
         with self._changed:

@@ -1,6 +1,7 @@
 """What a running cell has used, as seen from outside."""
 
 import contextlib
+import math
 import os
 import time
 
@@ -25,11 +26,11 @@ class Clock:
         """Note time in which the host had nothing to do for the cell."""
         self._waited += seconds
 
-    def update(self) -> bool:
+    def update(self, *, waiting_on_tool: bool) -> bool:
         """Returns whether the cell may have done anything since the last update."""
         before = sum(self._cpu.values())
         used = self._read_cpu() - before
-        asleep = self._waited > used and not self._runnable()
+        asleep = self._waited > used and not (self._linux and (waiting_on_tool or self._runnable()))
         self.seconds += self._waited if asleep else used
         self._waited = 0.0
         return used > 0 or not self._linux
@@ -41,23 +42,33 @@ class Clock:
         return sum(self._cpu.values())
 
     def _runnable(self) -> bool:
-        if self._linux:
-            with contextlib.suppress(OSError):
-                for thread in os.listdir(f"/proc/{self.pids[0]}/task"):
-                    with open(f"/proc/{self.pids[0]}/task/{thread}/stat", "rb") as status:
-                        if status.read().rpartition(b") ")[2][:1] in (b"R", b"D"):
-                            return True
+        with contextlib.suppress(OSError):
+            for thread in os.listdir(f"/proc/{self.pids[0]}/task"):
+                with open(f"/proc/{self.pids[0]}/task/{thread}/stat", "rb") as status:
+                    if status.read().rpartition(b") ")[2][:1] in (b"R", b"D"):
+                        return True
         return False
 
 
-def unlinked_bytes(pids: list[int]) -> int:
-    """The size of the files that these processes hold open and no folder lists."""
-    sizes = {}
+def unlinked_bytes(pids: list[int], folder: str) -> float:
+    """The size of the files that these processes keep alive and `folder` no longer lists."""
+    sizes: dict[int, int] = {}
     for pid in pids:
         with contextlib.suppress(OSError):
+            mapped = _unlinked_mappings(pid, folder)
             for fd in os.listdir(f"/proc/{pid}/fd"):
                 with contextlib.suppress(OSError):
                     found = os.stat(f"/proc/{pid}/fd/{fd}")
                     if found.st_nlink == 0:
                         sizes[found.st_ino] = found.st_size
+            # A file that only a mapping holds cannot be measured. The second look rules out one that was just closed.
+            if (unmeasured := mapped - sizes.keys()) and unmeasured & _unlinked_mappings(pid, folder):
+                return math.inf
     return sum(sizes.values())
+
+
+def _unlinked_mappings(pid: int, folder: str) -> set[int]:
+    with open(f"/proc/{pid}/maps", "rb") as maps:
+        lines = maps.read().splitlines()
+    inside = os.fsencode(folder)
+    return {int(line.split()[4]) for line in lines if line.endswith(b" (deleted)") and inside in line}

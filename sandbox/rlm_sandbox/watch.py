@@ -113,20 +113,24 @@ class Watch:
             self._tick(now)
 
     def _tick(self, now: float) -> None:
-        active = self._clock.update()
+        active = self._clock.update(waiting_on_tool=self._toolbox.in_flight > 0)
         self._next_tick = now + (_TICK if active or not self._toolbox.in_flight else _IDLE_TICK)
         if self._clock.seconds > self._config.cell_timeout:
-            self._condemn("cell_timeout", f"TimeoutError: the cell ran for over {self._config.cell_timeout:g} seconds.")
+            self._condemn(
+                "cell_timeout", f"TimeoutError: the cell passed its limit of {self._config.cell_timeout:g} s."
+            )
         if active:
             self._check_disk()
 
     def _serve_leftover_threads(self) -> None:
         """A thread's sub-calls belong to the cell that started it."""
-        quiet_since = time.monotonic() if self._toolbox.busy else 0.0
-        while not self._verdict and (self._toolbox.busy or time.monotonic() - quiet_since < 2 * _TICK):
-            if self._toolbox.busy:
-                quiet_since = time.monotonic() + _IDLE_TICK
+        if not self._toolbox.in_flight and self._toolbox.wait(_TICK):
+            return
+        quiet_ticks = 0
+        while not self._verdict and quiet_ticks < 2:
+            tick = self._next_tick
             self._serve()
+            quiet_ticks = quiet_ticks + (self._next_tick != tick) if self._toolbox.wait(0) else 0
 
     def _receive(self) -> None:
         process = self._process
@@ -186,7 +190,8 @@ class Watch:
             self._condemn("output", f"The cell printed far over {self._config.max_output_chars:,} characters.")
 
     def _check_disk(self) -> None:
-        if self._worker.scratch.over_limit(unlinked_bytes(self._clock.pids) if self._worker.layers.linux else 0):
+        scratch = self._worker.scratch
+        if scratch.over_limit(unlinked_bytes(self._clock.pids, scratch.path) if self._worker.layers.linux else 0):
             self._condemn("disk", f"The cell wrote too many files, or over {self._config.disk_mb:,} MB of them.")
 
     def _condemn(self, limit: str | None, message: str, *, silent: bool = False) -> None:
@@ -213,8 +218,8 @@ class Watch:
         stop, line = self._toolbox.stop, self._line
         limit = "output" if self._printed.cut else None
         if self._verdict:
-            where = f"It was stopped at line {line}. " if line else ""
-            status, error = "killed", f"{self._verdict[1]} {where}{_UNDONE}"
+            # The line stays out of the message, since a replay may be stopped at another.
+            status, error = "killed", f"{self._verdict[1]} {_UNDONE}"
             limit = self._verdict[0] or (stop.limit if stop else limit)
         elif stop and self._submitted is None:
             status, error, limit = "stopped", stop.message, stop.limit

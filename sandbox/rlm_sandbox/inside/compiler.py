@@ -41,12 +41,17 @@ class Compiler:
         key = (source, mode, flags, site)
         if (cached := self._cache.get(key)) is None:
             if len(self._cache) >= _MAX_CACHED:
-                self._cache.clear()
+                self._forget_cached()
             filename = places.exec_name(site, next(self._serials))
             cached = self._cache[key] = self._compile(
                 source, filename, mode, flags, lambda _, name: (*site, f"<exec>.{name}" if name else "<exec>"), False
             )
         return cached
+
+    def _forget_cached(self) -> None:
+        forgotten, self._cache = self._cache, {}
+        for code in list(forgotten.values()):
+            linecache.cache.pop(code.co_filename, None)
 
     def _compile(
         self,
@@ -112,7 +117,7 @@ def dynamic_builtins(compiler: Compiler, recorder: Recorder, main: ModuleType, t
         if outer is None:
             outer = frame.f_globals if frame else vars(main)
             if inner is None:
-                inner = frame.f_locals if frame else outer
+                inner = places.locals_of(frame) if frame else outer
         if isinstance(outer, dict):
             dict.setdefault(outer, "__builtins__", vars(theirs))
         if not isinstance(source, CodeType):

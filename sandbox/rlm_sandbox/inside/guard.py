@@ -122,7 +122,7 @@ class Attributes:
 
         def locals() -> Any:
             frame = places.model_frame(sys._getframe(1))
-            return frame.f_locals if frame else builtins.vars(self._main)
+            return places.locals_of(frame) if frame else builtins.vars(self._main)
 
         def vars(*target: Any) -> Any:
             if not target:

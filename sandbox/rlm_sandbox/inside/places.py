@@ -1,7 +1,9 @@
 """Tells the model's code from everyone else's, by the file name that it was compiled under."""
 
+import inspect
 import re
 from types import FrameType
+from typing import Any
 
 _PREFIX = "<step "
 _NAME = re.compile(r"<step (-?\d+)(?:, exec at line (\d+))?")
@@ -26,6 +28,12 @@ def model_frame(frame: FrameType | None) -> FrameType | None:
     while frame and not is_model_file(frame.f_code.co_filename):
         frame = frame.f_back
     return frame
+
+
+def locals_of(frame: FrameType) -> Any:
+    """What `locals()` gives there. Since Python 3.13, `f_locals` may be a proxy that writes through."""
+    found = frame.f_locals
+    return dict(found) if frame.f_code.co_flags & inspect.CO_OPTIMIZED and not isinstance(found, dict) else found
 
 
 def site_of(frame: FrameType | None, step: int) -> Site:

@@ -25,6 +25,7 @@ _PRELOADED = ("collections", "concurrent.futures.thread", "dataclasses", "functo
 class Server:
     def __init__(self, settings: dict[str, Any]) -> None:
         self._control = socket.socket(fileno=settings["control"])
+        self._control.setblocking(True)
         self._folder: str = settings["folder"]
         self._readable: list[str] = settings["readable"]
         self._groups: dict[int, int] = {}

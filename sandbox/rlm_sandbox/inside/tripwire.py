@@ -49,7 +49,9 @@ class Tripwire:
         sys.addaudithook(hook)
 
     def check_runtime(self) -> None:
-        if any(_contents(namespace) != before for namespace, before in _namespaces):
+        parts = (self, self._recorder, self._recorder.channel, self._compiler)
+        shadowed = any(vars(part).keys() & vars(type(part)).keys() for part in parts)
+        if shadowed or any(_contents(namespace) != before for namespace, before in _namespaces):
             self._recorder.tampered("the REPL's own code was altered")
 
     def _notice(self, event: str, arguments: tuple[Any, ...], caller: FrameType) -> None:
