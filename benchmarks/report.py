@@ -1,4 +1,4 @@
-"""Times `rlm-harness report` on 2,500 and 25,000 synthetic episodes: `python -m benchmarks.report`."""
+"""Times `rlm-harness report` on 2,500 and 25,000 synthetic episodes: `python benchmarks/report.py`."""
 
 import os
 import subprocess

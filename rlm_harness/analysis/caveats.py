@@ -23,11 +23,13 @@ def plural(count: int, noun: str) -> str:
 
 def about_sources(study: Study) -> Iterator[Caveat]:
     for source in study.sources:
-        arms = [arm for arm in study.arms if arm.source is source]
         if source.manifest:
-            yield from _about_run(source, source.manifest, arms)
+            yield from _about_run(source, source.manifest)
         else:
             yield Caveat("imported", f"{source.name} holds responses with no code to audit; it counts as no-tools.")
+            yield from (Caveat("imported", f"{source.name}: {note}") for note in source.notes)
+    if study.selection:
+        yield Caveat("selection", f"The figures cover only: {', '.join(study.selection)}.")
     for name, counted in group(study.counted, lambda arm: arm.source).items():
         yield Caveat("counts", f"{name} holds only counts, so its arms are neither paired by task nor audited.")
         domains = {domain for arm in counted for domain in arm.domains}
@@ -36,18 +38,17 @@ def about_sources(study: Study) -> Iterator[Caveat]:
                 yield Caveat("different_tasks", f"In {name}, {arm.name} has no row for {lacking}.")
 
 
-def _about_run(source: Source, manifest: Manifest, arms: Sequence[StudyArm]) -> Iterator[Caveat]:
+def _about_run(source: Source, manifest: Manifest) -> Iterator[Caveat]:
     run = f"Run {source.name}"
     if manifest.scripted:
         yield Caveat("scripted", f"{run} used scripted agents: its scores describe no model.")
-    planned, covered = manifest.data.tasks * manifest.repeats, len(arms[0].results)
-    if covered < planned:
-        ended = sum(len(arm.results) + len(arm.ahead) for arm in arms)
-        repeats = f" at least once ({covered:,} of {planned:,} episodes an arm)" if manifest.repeats > 1 else ""
+    if done := source.unfinished:
+        planned = manifest.data.tasks * manifest.repeats
+        repeats = f" at least once ({done.episodes:,} of {planned:,} episodes an arm)" if manifest.repeats > 1 else ""
         yield Caveat(
             "unfinished",
-            f"{run} is unfinished: {ended:,} of {planned * len(arms):,} episodes have ended. Its figures cover only "
-            f"the {len(arms[0].tasks):,} of {plural(manifest.data.tasks, 'task')} that every arm finished{repeats}. "
+            f"{run} is unfinished: {done.ended:,} of {planned * len(manifest.arms):,} episodes have ended. Its figures "
+            f"cover only the {done.tasks:,} of {plural(manifest.data.tasks, 'task')} that every arm finished{repeats}. "
             "Short tasks finish first, so they may not be typical.",
         )
     if manifest.data.missing:

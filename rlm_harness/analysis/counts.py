@@ -17,6 +17,7 @@ _COLUMNS = {
     "n": ("n", "total", "tasks", "questions"),
     "model": ("model",),
 }
+_KEYS = tuple(key for keys in _COLUMNS.values() for key in keys)
 _TOTALS = ("all", "overall", "total")
 _WHOLE = re.compile(r"\+?([0-9]{1,9})(?:[.,]0{1,2})?")
 _SCIENTIFIC = re.compile(r"[0-9](?:\.[0-9]{1,9})?[eE]\+?0?[0-8]")
@@ -51,9 +52,16 @@ class CountedArm:
         return Count(sum(c.correct for c in self.domains.values()), sum(c.n for c in self.domains.values()))
 
 
+def holds_counts(path: Path) -> bool:
+    """Responses may come as a CSV too, and then each row names a question."""
+    if path.suffix.lower() not in (".csv", ".tsv"):
+        return False
+    return not any("question_id" in row.fields for row in read_csv_rows(path, expect=(*_KEYS, "question_id"))[:1])
+
+
 def read_counts(path: Path) -> tuple[CountedArm, ...]:
     """Read a CSV with the columns `domain`, `correct` and `n`, and optionally `arm` and `model`."""
-    rows = read_csv_rows(path, expect=[key for keys in _COLUMNS.values() for key in keys])
+    rows = read_csv_rows(path, expect=_KEYS)
     if not rows:
         raise InputError(f"{path} holds no counts; give it a row for each arm and domain, under arm,domain,correct,n")
     columns = _columns(path, rows)

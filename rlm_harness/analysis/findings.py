@@ -11,6 +11,7 @@ from rlm_harness.analysis.comparison import Comparison, adjusted, compare
 from rlm_harness.analysis.curves import Curves, curves
 from rlm_harness.analysis.divergence import Divergence, counted_divergence, divergence
 from rlm_harness.analysis.scores import ArmSummary, summarise_arm
+from rlm_harness.analysis.selection import keeping
 from rlm_harness.analysis.spending import Usage, usage
 from rlm_harness.analysis.study import Study, StudyArm
 from rlm_harness.analysis.voting import Repeats, summarise_repeats
@@ -73,7 +74,7 @@ def analyse(study: Study, *, baseline: str | None = None, without_known_bad: boo
     names = [arm.name for arm in study.arms] + [arm.name for arm in study.counted]
     if baseline is not None and baseline not in names:
         raise InputError(f"there is no arm named {baseline!r} to be the baseline; choose one of {', '.join(names)}")
-    kept = replace(study, arms=tuple(map(_sound, study.arms))) if without_known_bad else study
+    kept = keeping(study, lambda result: not result.known_bad) if without_known_bad else study
     summaries = [summarise_arm(arm, whole) for arm, whole in zip(kept.arms, study.arms, strict=True)]
 
     baselines, pairs = {}, []
@@ -99,11 +100,6 @@ def analyse(study: Study, *, baseline: str | None = None, without_known_bad: boo
         caveats=tuple(warnings),
         without_known_bad=without_known_bad,
     )
-
-
-def _sound(arm: StudyArm) -> StudyArm:
-    results, ahead = (tuple(result for result in part if not result.known_bad) for part in (arm.results, arm.ahead))
-    return replace(arm, results=results, ahead=ahead)
 
 
 def _unpaired(

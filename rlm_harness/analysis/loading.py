@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rlm_harness.analysis.counts import CountedArm, read_counts
+from rlm_harness.analysis.counts import CountedArm, holds_counts, read_counts
 from rlm_harness.analysis.grouping import group
-from rlm_harness.analysis.study import Source, Study, StudyArm
+from rlm_harness.analysis.selection import narrowed
+from rlm_harness.analysis.study import Progress, Source, Study, StudyArm
 from rlm_harness.errors import InputError
 from rlm_harness.records import Spend
 from rlm_harness.runs.store import Run
@@ -15,8 +16,18 @@ from rlm_harness.runs.store import Run
 Paths = str | Path | Iterable[str | Path]
 
 
-def load_study(paths: Paths, *, data: Path | None = None, counts: Paths = ()) -> Study:
-    """Read run folders, LongCoT responses files (graded against `data`) and CSV files of counts."""
+def load_study(
+    paths: Paths,
+    *,
+    data: Path | None = None,
+    counts: Paths = (),
+    domains: Sequence[str] = (),
+    difficulties: Sequence[str] = (),
+) -> Study:
+    """Read run folders, LongCoT responses files (graded against `data`) and CSV files of counts.
+
+    `domains` and `difficulties` narrow the study, and settle which question a responses file means by a bare id.
+    """
     tables = _distinct(counts)
     arms: list[StudyArm] = []
     for path in _distinct(paths):
@@ -26,18 +37,19 @@ def load_study(paths: Paths, *, data: Path | None = None, counts: Paths = ()) ->
             raise InputError(f"{path} is not a run; give the folder that `run --out` wrote")
         elif not path.exists():
             raise InputError(f"{path} does not exist; give a run's folder, a responses file or a CSV of counts")
-        elif path.suffix.lower() in (".csv", ".tsv"):
+        elif holds_counts(path):
             tables.append(path)
         else:
-            arms.append(_imported_arm(path, data))
+            arms.append(_imported_arm(path, data, domains, difficulties))
     counted = [arm for path in _distinct(tables) for arm in read_counts(path)]
     if not arms and not counted:
         raise InputError("there is nothing to report on; give a run's folder, a responses file or a CSV of counts")
     names = _unique_names(arms, counted)
-    return Study(
+    study = Study(
         arms=tuple(replace(arm, name=name) for arm, name in zip(arms, names, strict=False)),
         counted=tuple(replace(arm, name=name) for arm, name in zip(counted, names[len(arms) :], strict=True)),
     )
+    return narrowed(study, domains, difficulties)
 
 
 def _distinct(paths: Paths) -> list[Path]:
@@ -48,13 +60,16 @@ def _distinct(paths: Paths) -> list[Path]:
 def _run_arms(run: Run) -> list[StudyArm]:
     manifest = run.manifest
     side_spend = {str(role): Spend.of(calls) for role, calls in group(run.side_calls(), lambda c: c.role).items()}
-    source = Source(run.path.resolve().name, manifest, run.episode, run.tasks, side_spend)
     names = {arm.name for arm in manifest.arms}
     # An arm may be added to a run between the reading of its manifest and of its results.
     ended = [result for result in run.results() if result.outcome != "unfinished" and result.arm in names]
     ended.sort(key=lambda result: (result.task, result.repeat))
     finishers = Counter((result.task, result.repeat) for result in ended)
-    parts = group(ended, lambda result: (result.arm, finishers[result.task, result.repeat] >= len(names)))
+    common = {slot for slot, count in finishers.items() if count >= len(names)}
+    parts = group(ended, lambda result: (result.arm, (result.task, result.repeat) in common))
+    progress = Progress(len(ended), len({task for task, _ in common}), len(common))
+    unfinished = progress if len(common) < manifest.data.tasks * manifest.repeats else None
+    source = Source(run.path.resolve().name, manifest, run.episode, run.tasks, side_spend, unfinished)
     return [
         StudyArm(
             name=arm.name,
@@ -69,11 +84,11 @@ def _run_arms(run: Run) -> list[StudyArm]:
     ]
 
 
-def _imported_arm(path: Path, data: Path | None) -> StudyArm:
+def _imported_arm(path: Path, data: Path | None, domains: Sequence[str], difficulties: Sequence[str]) -> StudyArm:
     from rlm_harness.runs.responses import import_responses
 
-    imported = import_responses(path, data=data)
-    source = Source(path.name, None, imported.episodes.__getitem__, lambda: imported.tasks)
+    imported = import_responses(path, data=data, domains=domains, difficulties=difficulties)
+    source = Source(path.name, None, imported.episodes.__getitem__, lambda: imported.tasks, notes=imported.notes)
     return StudyArm(imported.name, imported.model, imported.model, None, source, tuple(imported.results))
 
 

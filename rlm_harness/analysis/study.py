@@ -11,6 +11,18 @@ from rlm_harness.records import Episode, Manifest, Result, Spend, Task, Verdict
 from rlm_policies import Policy
 
 
+@dataclass(frozen=True)
+class Progress:
+    """How far an unfinished run has come."""
+
+    ended: int
+    """Episodes, over all arms."""
+    tasks: int
+    """Those that every arm finished, in at least one repeat."""
+    episodes: int
+    """Each arm's episodes in the repeats that every arm finished."""
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """A run, or a file of responses, which has no manifest."""
@@ -21,6 +33,9 @@ class Source:
     read_tasks: Callable[[], Mapping[str, Task]] = field(repr=False)
     side_spend: Mapping[str, Spend] = field(default_factory=dict)
     """Judge and extraction calls by role. They belong to no arm."""
+    unfinished: Progress | None = None
+    notes: tuple[str, ...] = ()
+    """What the import of a file found: unknown ids, duplicates, missing data."""
 
     @cached_property
     def tasks(self) -> Mapping[str, Task]:
@@ -58,6 +73,8 @@ class Study:
     arms: tuple[StudyArm, ...]
     counted: tuple[CountedArm, ...] = ()
     """Arms known only by their counts per domain, such as published results."""
+    selection: tuple[str, ...] = ()
+    """The domains and difficulties that the study was narrowed to."""
 
     @property
     def sources(self) -> tuple[Source, ...]:

@@ -36,7 +36,10 @@ def print_headline(report: Report, console: Console | None = None) -> None:
         scores.offloaded(report, _HEADLINE_EPISODES),
     ]
     tested = [found for found in report.divergence if any(contrast.p is not None for contrast in found.contrasts)]
-    closing = [sentence for found in tested for sentence in divergence.conclusions(found)]
+    flagged = [found for found in tested if found.contrasts[0].flagged]
+    closing = [sentence for found in flagged for sentence in divergence.conclusions(found)]
+    if even := [found.arm for found in tested if not found.contrasts[0].flagged]:
+        closing.append(f"No evidence of divergence between domains: {', '.join(even)}.")
     _print(report, [table for table in tables if table.rows], closing, console)
 
 

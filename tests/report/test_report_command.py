@@ -6,6 +6,7 @@ import pytest
 
 from rlm_harness.records import Call
 from rlm_harness.runs.store import Run
+from rlm_harness.tasks import load_tasks
 from tests.support.cli import cli
 from tests.support.results import MODEL, PUBLISHED_COUNTS, marks, result, spend, write_run
 
@@ -111,6 +112,35 @@ def test_counts_work_as_an_argument_and_beside_a_run(run, tmp_path):
     assert (baselines[f"open@{MODEL}"], baselines["open"]) == ("no-tools", "raw")
 
 
+def test_a_report_narrowed_to_a_domain_says_so_and_is_not_called_unfinished(run):
+    found = report(run, "--domain", "Chess", "--difficulty", "easy")
+    assert (found["arms"]["open"]["n"], found["arms"]["open"]["accuracy"], found["divergence"]) == (6, 1, [])
+    assert [warning["kind"] for warning in found["warnings"]] == ["scripted", "selection"]
+
+
+def test_imported_responses_are_the_baseline_of_a_run_on_the_same_questions(tmp_path):
+    questions = [{"question_id": f"q{n}", "prompt": f"What is {n} + 1?", "answer": str(n + 1)} for n in range(3)]
+    responses = [
+        {"question_id": "q0", "successful": True, "response_text": "solution = 1", "model": "synthetic"},
+        {"question_id": "q1", "successful": False, "errors": ["timeout"]},
+        {"question_id": "elsewhere", "successful": True, "response_text": "solution = 1"},
+    ]
+    for name, lines in (("questions", questions), ("responses", responses)):
+        (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    ours = [
+        result("open", task.question_id, True, domain=task.domain, difficulty=task.difficulty, task_hash=task.hash)
+        for task in load_tasks(tmp_path / "questions.jsonl").tasks
+    ]
+    run = write_run(tmp_path / "run", ours)
+    found = report(run, tmp_path / "responses.jsonl", "--data", tmp_path / "questions.jsonl")
+    assert [found["arms"]["imported"][key] for key in ("n", "correct", "errors", "eligible")] == [2, 1, 1, 2]
+    [paired] = found["comparisons"]
+    assert (paired["baseline"], paired["overall"]["tasks"], paired["overall"]["gain"]) == ("imported", 2, 0.5)
+    assert paired["token_ratio"] is None
+    assert {warning["kind"] for warning in found["warnings"]} == {"imported", "errors", "different_tasks"}
+    assert any("elsewhere" in warning["message"] for warning in found["warnings"])
+
+
 @pytest.mark.parametrize(
     ("args", "problem"),
     [
@@ -118,6 +148,7 @@ def test_counts_work_as_an_argument_and_beside_a_run(run, tmp_path):
         (("{run}/nowhere",), "does not exist"),
         (("{run}/episodes",), "is not a run"),
         (("{run}", "--baseline", "nobody"), "no arm named 'nobody'"),
+        (("{run}", "--domain", "go"), "choose from: chemistry, chess"),
         (("{run}", "--table", "nothing"), "no table named 'nothing'"),
         (("{run}", "--json", "--format", "latex"), "leave out --format"),
         (("{run}", "--format", "csv", "--table", "gain,cost"), "one table"),

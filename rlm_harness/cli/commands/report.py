@@ -21,19 +21,22 @@ class Format(StrEnum):
 def command(
     runs: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="RUN...", help="Run folders, LongCoT responses files, or CSV files of counts."),
+        typer.Argument(metavar="RUN", help="Run folders, LongCoT responses files, or CSV files of counts."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     form: Annotated[Format, typer.Option("--format", help="How to print the tables.")] = Format.terminal,
     table: Annotated[
-        str, typer.Option(metavar="NAME,...", help="Only these tables, or `all`. A CSV holds one: `scores` by default.")
-    ] = "",
+        list[str] | None,
+        typer.Option(metavar="NAME,...", help="Only these tables, or `all`. A CSV holds one: `scores` by default."),
+    ] = None,
     baseline: Annotated[
         str | None, typer.Option(metavar="ARM", help="Measure every arm against this one, not its no-tools arm.")
     ] = None,
     without_known_bad: Annotated[
         bool, typer.Option("--without-known-bad", help="Leave out tasks whose gold answer is known to be bad.")
     ] = False,
+    domain: Annotated[list[str] | None, typer.Option(metavar="D,...", help="Only these domains.")] = None,
+    difficulty: Annotated[list[str] | None, typer.Option(metavar="D,...", help="Only these difficulties.")] = None,
     data: Annotated[
         Path | None, typer.Option(metavar="DIR", help="LongCoT's data, to grade a responses file against.")
     ] = None,
@@ -49,13 +52,16 @@ def command(
     from rlm_harness.report.as_json import report_json
     from rlm_harness.report.layout import one_line
 
-    names = table.replace(",", " ").split()
+    names, domains, difficulties = (
+        [name.strip() for name in ",".join(listed or ()).split(",") if name.strip()]
+        for listed in (table, domain, difficulty)
+    )
     if as_json and (names or form is not Format.terminal):
         raise InputError("--json prints the whole report in its own format; leave out --format and --table")
     if form is Format.csv and (len(names) > 1 or "all" in names):
         raise InputError("a CSV file holds one table; give --table one name")
 
-    study = load_study(runs or (), data=data, counts=counts or ())
+    study = load_study(runs or (), data=data, counts=counts or (), domains=domains, difficulties=difficulties)
     report = analyse(study, baseline=baseline, without_known_bad=without_known_bad)
     if form is not Format.terminal and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
