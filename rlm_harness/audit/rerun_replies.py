@@ -30,7 +30,7 @@ class Replies:
         self._step = step
         self._spoil = spoil
         self._lock = threading.Lock()
-        self._recorded = [_Recorded(reply) for reply in (*final_attempts(step), *step.children)]
+        self._recorded = [*map(_Recorded, final_attempts(step)), *map(_Recorded, step.children)]
         self._calls_left = _SPARE_CALLS + _SPARE_CALLS_PER_REPLY * len(self._recorded)
         self._by_prompt: dict[str, deque[_Recorded]] = defaultdict(deque)
         self._in_order: dict[type, deque[_Recorded]] = defaultdict(deque)

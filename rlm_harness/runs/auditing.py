@@ -53,8 +53,7 @@ class _Options:
     notify: Callable[[str], None]
 
     def audit(self, episode: Episode, policy: Policy | None) -> Audit:
-        unconfined = {"allow_unconfined": True} if self.allow_unconfined else {}
-        return audit_episode(episode, policy, replay=self.replay, **unconfined)
+        return audit_episode(episode, policy, replay=self.replay, allow_unconfined=self.allow_unconfined)
 
 
 def audit_paths(

@@ -149,7 +149,7 @@ def _diff(recorded: str, again: str) -> str:
     same = min(len(recorded), len(again)) if same is None else same
     line_start = recorded.rfind("\n", 0, same) + 1
     start = max(line_start, same - _DIFF_WIDTH // 4)
-    sides = [(("…" if start > line_start else "") + text[start:]).split("\n")[:200] for text in (recorded, again)]
-    lines = [line for line in list(difflib.unified_diff(*sides, n=0, lineterm=""))[2:] if not line.startswith("@@")]
+    old, new = [(("…" if start > line_start else "") + text[start:]).split("\n")[:200] for text in (recorded, again)]
+    lines = [line for line in list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:] if not line.startswith("@@")]
     shown = [f"{line[0]} {line[1:_DIFF_WIDTH]}{'…' if line[_DIFF_WIDTH:] else ''}" for line in lines[:_DIFF_LINES]]
     return "\n".join([*shown, "…"] if lines[_DIFF_LINES:] else shown)

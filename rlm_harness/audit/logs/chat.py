@@ -87,7 +87,7 @@ class _Conversation:
     def _call(self, name: str, arguments: Any, result: Message) -> list[Step]:
         fields = _decoded(arguments)
         error = result.error if isinstance(result.error, dict) else {}
-        output = "\n".join(filter(None, [result.text, error and f"[Error] {as_text(error.get('message'))}"]))
+        output = "\n".join(filter(None, [result.text, f"[Error] {as_text(error.get('message'))}" if error else ""]))
         code = first_of(fields, "code", "cmd", "command", "script", "input")
         if error.get("type") in ("parsing", "approval"):
             return [Step(code=as_text(code), output=output, status="refused")]

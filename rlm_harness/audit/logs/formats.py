@@ -71,7 +71,7 @@ def _entries(path: Path) -> Iterator[Entry | Damaged]:
             return importer(chain(before, records))
     if looks_like_json and path.suffix.lower() == ".py" and (script := script_episode(path, text)):
         return iter([Entry(script)])
-    return (raw for raw in before if isinstance(raw, Damaged) and looks_like_json)
+    return (raw for raw in before if isinstance(raw, Damaged) and (looks_like_json or '":' in text))
 
 
 def _text(path: Path) -> str:

@@ -9,10 +9,13 @@ from rlm_harness.audit.logs.entries import Damaged, Raw
 _DECODER = json.JSONDecoder(strict=False)
 _FAILURES = (ValueError, RecursionError)
 _BETWEEN = re.compile(r"[\s,\ufeff\x1a\x1e]*")
+# A Markdown fence or a comment, on a line of its own. No JSON string spans lines, so neither is inside one.
+_ASIDE = re.compile(r"^(?:```\w*|(?://|#)[^\n{]*)$", re.MULTILINE)
 
 
 def json_records(file: str, text: str) -> Iterator[Raw | Damaged]:
     """Each top-level value. Where the whole file is one array, each of its items."""
+    text = _ASIDE.sub("", text)
     position = _skip(text, 0)
     in_array = _is_one_array(text, position)
     position += in_array

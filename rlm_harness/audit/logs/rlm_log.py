@@ -208,7 +208,7 @@ def _question(completion: _Completion) -> str:
 
 def _carried_over(completion: _Completion) -> dict[str, Any]:
     """The names that this completion reads before it sets them, and finds because an earlier one set them."""
-    carried, bound = {}, {"answer"}
+    carried, bound = dict[str, Any](), {"answer"}
     for block in completion.blocks if completion.earlier else ():
         tree = parse(block.code)
         for statement in tree.body if tree else ():

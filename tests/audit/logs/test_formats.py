@@ -45,6 +45,7 @@ def notebook(*cells, **fields):
         ("\n".join(map(json.dumps, STEPS)), 1),
         (json.dumps([RECORD, RECORD], indent=2), 2),
         (json.dumps([STEPS, STEPS]), 2),
+        (f"```json\n// two runs\n{json.dumps([RECORD, RECORD], indent=2)}\n```", 2),
         (json.dumps({"results": [RECORD, RECORD]}), 2),
         (f"{json.dumps(STEPS)}\n{json.dumps(STEPS)}\n", 2),
         (f"\ufeff{json.dumps(RECORD)}\r\n\r\n{json.dumps(RECORD, indent=1)}", 2),
