@@ -84,7 +84,9 @@ class SandboxInterpreter:
 class _Factory:
     def __init__(self, policy: Policy, allow_unconfined: bool) -> None:
         self._policy, self._allow_unconfined = policy, allow_unconfined
-        self.execution_instructions = f"{environment(policy)}\n\n{policy.rule}\n\nThis rule also prevails over any advice below to compute in code."
+        self.execution_instructions = "\n\n".join(
+            (environment(policy), policy.rule, "This rule also prevails over any advice below.")
+        )
 
     def __call__(self) -> SandboxInterpreter:
         return SandboxInterpreter(self._policy, self._allow_unconfined)

@@ -115,7 +115,7 @@ class Loop(dspy.RLM):  # type: ignore[misc]
         step, submitted = session.run_step(reasoning, code, inputs, fields, lambda values: self._typed(values)[1])
         if submitted is None:
             return _entry(step), None
-        outputs, _ = self._typed(submitted)
+        outputs = self._typed(submitted)[0]
         return _entry(step, f"FINAL: {outputs}"), outputs
 
     def _typed(self, values: dict[str, Any]) -> tuple[dict[str, Any] | None, str | None]:

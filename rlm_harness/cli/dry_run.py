@@ -35,8 +35,8 @@ def describe(estimate: Estimate, allowance: Allowance) -> str:
         lines.append(
             f"This is a guess. It assumes {LIGHT.baseline_tokens:,} to {HEAVY.baseline_tokens:,} tokens in a no-tools "
             f"reply, and for an RLM {LIGHT.steps} to {HEAVY.steps} steps and {LIGHT.subcalls} to {HEAVY.subcalls} "
-            f"sub-calls of {LIGHT.reply_tokens:,} to {HEAVY.reply_tokens:,} tokens. To measure it, run with --limit 10, "
-            "then repeat this dry run with the same --out."
+            f"sub-calls of {LIGHT.reply_tokens:,} to {HEAVY.reply_tokens:,} tokens. To measure it, "
+            "run with --limit 10, then repeat this dry run with the same --out."
         )
     return for_terminal("\n".join(lines))
 

@@ -49,7 +49,6 @@ class Profile:
     output_limit: int | None = None
     thinking_room: int = 0
     """Tokens of reasoning that the model may use on top of the token limit."""
-    native_reasoning: bool = False
     streams: bool = False
     place: str = "the provider"
     key_advice: str = "check the API key"

@@ -16,14 +16,14 @@ _NOTHING = Spend.model_construct()
 
 
 @dataclass
-class _Amount:
-    """Whole numbers, so that no sum depends on the order in which calls ended."""
+class Amount:
+    """Whole numbers, so that no sum depends on the order in which calls ended. `cost` is in picodollars."""
 
     calls: int = 0
     tokens: int = 0
     cost: int = 0
 
-    def add(self, other: "_Amount", sign: int = 1) -> None:
+    def add(self, other: "Amount", sign: int = 1) -> None:
         self.calls += sign * other.calls
         self.tokens += sign * other.tokens
         self.cost += sign * other.cost
@@ -33,16 +33,16 @@ def _picodollars(dollars: float | None) -> int:
     return round(min(dollars or 0, 1e15) * 1e12)
 
 
-def _reserved_for(bound: Bound) -> _Amount:
-    return _Amount(1, bound.tokens, _picodollars(bound.cost))
+def _reserved_for(bound: Bound) -> Amount:
+    return Amount(1, bound.tokens, _picodollars(bound.cost))
 
 
-def _charged_for(call: Call) -> _Amount:
+def _charged_for(call: Call) -> Amount:
     bound = call.bound or Bound()
     tokens = (call.prompt_tokens or 0) + (call.completion_tokens or 0)
     if call.prompt_tokens is None or call.completion_tokens is None:
         tokens = max(tokens, bound.tokens)
-    return _Amount(1, tokens, _picodollars(bound.cost if call.cost is None else call.cost))
+    return Amount(1, tokens, _picodollars(bound.cost if call.cost is None else call.cost))
 
 
 class Budget:
@@ -50,6 +50,9 @@ class Budget:
 
     A resumed budget starts from `earlier`, the calls already recorded, or from their sum `spent`, which lacks the
     bounds of calls whose usage is unknown. Neither is passed on to `parent`, which has a history of its own.
+
+    `on_reserved` hears the total reserved before any call is sent and after any is settled. If the process dies,
+    the last total is what may have been billed without a record; a resume passes it back as `lost`.
     """
 
     def __init__(
@@ -61,13 +64,16 @@ class Budget:
         spent: Spend = _NOTHING,
         elapsed: float = 0,
         earlier: Iterable[Call] = (),
+        lost: Amount | None = None,
+        on_reserved: Callable[[Amount], None] = lambda reserved: None,
     ) -> None:
         self.allowance = allowance
         self.scope = scope
         self._chain: tuple[Budget, ...] = (self, *parent._chain) if parent else (self,)
         self._changed: threading.Condition = parent._changed if parent else threading.Condition()
-        self._used = _Amount(spent.calls, spent.tokens, _picodollars(spent.cost))
-        self._reserved = _Amount()
+        self._used = Amount(spent.calls, spent.tokens, _picodollars(spent.cost))
+        self._used.add(lost or Amount())
+        self._reserved, self._on_reserved = Amount(), on_reserved
         self._elapsed, self._ticked = elapsed, time.monotonic()
         self._calling = self._sending = 0
         earlier = list(earlier)
@@ -99,7 +105,7 @@ class Budget:
     def check_time(self) -> None:
         for budget in self._chain:
             if budget.allowance.seconds is not None and budget.elapsed >= budget.allowance.seconds:
-                raise budget._refusal("seconds", _Amount())
+                raise budget._refusal("seconds", Amount())
 
     def reserve(self, bound: Bound, check: Callable[[], None]) -> None:
         """Set `bound` aside here and in every parent, waiting if only other reservations are in the way.
@@ -116,12 +122,14 @@ class Budget:
                 self._changed.wait(1)
             for budget in self._chain:
                 budget._reserved.add(need)
+                budget._on_reserved(budget._reserved)
 
     def settle(self, bound: Bound, call: Call | None) -> None:
         """Replace a reservation with what `call` used, or with nothing if it was never sent."""
         with self._changed:
             for budget in self._chain:
                 budget._reserved.add(_reserved_for(bound), -1)
+                budget._on_reserved(budget._reserved)
                 if call:
                     budget.charge(call)
             self._changed.notify_all()
@@ -157,7 +165,7 @@ class Budget:
         if self.scope == "run" or call.failure not in ("temporary", "rate_limit", "auth", "credit"):
             self._used.add(_charged_for(call))
 
-    def _has_room(self, need: _Amount) -> bool:
+    def _has_room(self, need: Amount) -> bool:
         # The episode is decided before the run is asked, so its outcome does not depend on other episodes.
         for budget in self._chain:
             left = budget._left_after(need)
@@ -168,14 +176,14 @@ class Budget:
                 return False
         return True
 
-    def _left_after(self, need: _Amount) -> dict[Limit, int]:
+    def _left_after(self, need: Amount) -> dict[Limit, int]:
         return {
             limit: (_picodollars(most) if limit == "cost" else most) - getattr(self._used, limit) - getattr(need, limit)
             for limit in _AMOUNTS
             if (most := getattr(self.allowance, limit)) is not None
         }
 
-    def _refusal(self, limit: Limit, need: _Amount) -> Exception:
+    def _refusal(self, limit: Limit, need: Amount) -> Exception:
         if self.scope == "episode":
             return BudgetExceeded(limit)
         most, used = getattr(self.allowance, limit), self._used

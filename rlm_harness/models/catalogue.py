@@ -29,7 +29,6 @@ def listed_profile(provider: str, model: str, service_tier: object = None) -> Pr
     return Profile(
         tariff=tariff if priced else None,
         output_limit=info.get("max_output_tokens"),
-        native_reasoning=bool(info.get("supports_reasoning")),
     )
 
 

@@ -57,7 +57,6 @@ class DspyBackend:
             output_limit=request.config.max_tokens or listed.output_limit,
             thinking_room=_thinking_room(route, request),
             streams=self._streams(request),
-            native_reasoning=bool(lm.supports_reasoning),
             place=public_url(url) if url else route.provider if route else "the provider",
             key_advice=f"check the key in {self._key_variable or 'the settings of the LM'}",
             secrets=(*_secrets(settings), *secrets_in(url or ""), os.environ.get(self._key_variable or "", "").strip()),

@@ -62,9 +62,6 @@ class Gateway:
         tariff = self._route(model).tariff
         return tariff.headline if tariff else None
 
-    def has_native_reasoning(self, model: str) -> bool:
-        return self._route(model).profile.native_reasoning
-
     @property
     def stopped(self) -> RunStopped | None:
         return self._stop

@@ -1,21 +1,79 @@
 """What a run has used so far, over all its resumes."""
 
-import time
+import os
+import threading
+from contextlib import suppress
 
+from pydantic import ValidationError
+
+from rlm_harness.errors import InputError
 from rlm_harness.models import Budget
-from rlm_harness.records import Allowance, Record, Result, Spend
+from rlm_harness.models.budget import Amount
+from rlm_harness.records import Allowance, Call, Record, Result, Spend
 from rlm_harness.records.events import Called
+from rlm_harness.runs.files import WriteError, replace_file
 from rlm_harness.runs.store import Run, read_events
 
-_SECONDS_BETWEEN_MARKS = 10.0
+_PAGE = 255
 
 
-class _Mark(Record):
-    seconds: float
-    """That the run had been going."""
+class _Page(Record):
+    """What no log holds: the run's time, and the most that requests in flight, or lost to a kill, can cost."""
+
+    seconds: float = 0.0
+    calls: int = 0
+    tokens: int = 0
+    picodollars: int = 0
 
 
-def resumed_budget(run: Run, finished: list[Result], allowance: Allowance) -> Budget:
+class Ledger:
+    """The run's budget. Its file has a fixed size and is written in place, which is quick and works on a full disk."""
+
+    def __init__(self, run: Run, finished: list[Result], allowance: Allowance) -> None:
+        path = run.path / "ledger.json"
+        try:
+            self._page = page = _Page.model_validate_json(path.read_bytes()) if path.exists() else _Page()
+            replace_file(path, _padded(page))
+            self._file = os.open(path, os.O_WRONLY)
+        except ValidationError:
+            raise InputError(f"{path} is damaged: delete it, and the run's time starts from 0 again") from None
+        except OSError as error:
+            raise WriteError(path, error) from error
+        self._lost = Amount(page.calls, page.tokens, page.picodollars)
+        self._lock = threading.Lock()
+        spent, calls = _recorded(run, finished)
+        self.budget = Budget(
+            allowance,
+            scope="run",
+            spent=spent,
+            earlier=calls,
+            elapsed=page.seconds,
+            lost=self._lost,
+            on_reserved=self._reserved,
+        )
+
+    def tick(self) -> None:
+        self._write(seconds=round(self.budget.elapsed, 3))
+
+    def close(self) -> None:
+        os.close(self._file)
+
+    def _reserved(self, now: Amount) -> None:
+        lost = self._lost
+        self._write(calls=lost.calls + now.calls, tokens=lost.tokens + now.tokens, picodollars=lost.cost + now.cost)
+
+    def _write(self, **changes: float) -> None:
+        # A folder that has failed is reported by the next write to a log, which stops the run.
+        with self._lock, suppress(OSError):
+            self._page = self._page.model_copy(update=changes)
+            os.pwrite(self._file, _padded(self._page).encode(), 0)
+
+
+def _padded(page: _Page) -> str:
+    return page.model_dump_json().ljust(_PAGE) + "\n"
+
+
+def _recorded(run: Run, finished: list[Result]) -> tuple[Spend, list[Call]]:
     """A finished episode's row gives its spend. The other logs are read, since they hold calls that no row counts."""
     known = [r for r in finished if not any(s.calls_without_cost or s.calls_without_tokens for s in (r.root, r.sub))]
     counted = {run.log_path(result.id) for result in known}
@@ -27,26 +85,4 @@ def resumed_budget(run: Run, finished: list[Result], allowance: Allowance) -> Bu
         for event in read_events(path)
         if isinstance(event, Called)
     ]
-    return Budget(
-        allowance,
-        scope="run",
-        spent=Spend.total(spend for result in known for spend in (result.root, result.sub)),
-        earlier=[*calls, *run.side_calls()],
-        elapsed=max((mark.seconds for mark in run.read("clock", _Mark)), default=0.0),
-    )
-
-
-class Clock:
-    """Writes the time down now and then, so that a killed run's time still counts."""
-
-    def __init__(self, run: Run, budget: Budget) -> None:
-        self._run, self._budget = run, budget
-        self._marked = time.monotonic()
-
-    def tick(self) -> None:
-        if time.monotonic() - self._marked >= _SECONDS_BETWEEN_MARKS:
-            self.mark()
-
-    def mark(self) -> None:
-        self._marked = time.monotonic()
-        self._run.append("clock", _Mark(seconds=round(self._budget.elapsed, 3)))
+    return Spend.total(spend for result in known for spend in (result.root, result.sub)), [*calls, *run.side_calls()]

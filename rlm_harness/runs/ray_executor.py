@@ -5,6 +5,7 @@ so results, budgets and resume are those of a local run, and a lost node costs n
 """
 
 import logging
+import socket
 import threading
 import time
 import uuid
@@ -37,6 +38,7 @@ class RayExecutor:
     def __init__(self, address: str | None) -> None:
         self._owns_connection = not ray.is_initialized()
         if self._owns_connection:
+            _check_reachable(address)
             options = {} if address else {"include_dashboard": False}
             try:
                 ray.init(address=address or "local", logging_level=logging.ERROR, log_to_driver=False, **options)
@@ -103,6 +105,16 @@ class RayExecutor:
                 )
                 self._nodes[name] = _Node(actor.remote(), cpus)
         return [node for node in self._nodes.values() if not node.lost]
+
+
+def _check_reachable(address: str | None) -> None:
+    """Ray itself tries a wrong address for many minutes."""
+    host, _, port = (address or "").rpartition("//")[2].rpartition(":")
+    if host and port.isdigit():
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        except (OSError, OverflowError) as error:
+            raise InputError(f"no Ray cluster answers at {address} ({error}): check --ray-address") from error
 
 
 class _RemoteRepl:

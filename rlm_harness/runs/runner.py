@@ -10,10 +10,10 @@ from rlm_harness.errors import InputError
 from rlm_harness.models import Backend, Gateway
 from rlm_harness.records import Result, TaskSet
 from rlm_harness.repl_rules import sandbox_config
-from rlm_harness.runs.ledger import resumed_budget
+from rlm_harness.runs.ledger import Ledger
 from rlm_harness.runs.plan import Plan, make_plan
 from rlm_harness.runs.resume import check_folder, drift, joined
-from rlm_harness.runs.sandboxes import Executor, LocalExecutor, Sandboxes, check_sandbox, make_executor
+from rlm_harness.runs.sandboxes import Executor, LocalExecutor, Sandboxes, check_sandbox, open_executor
 from rlm_harness.runs.scheduler import Progress, Scheduler
 from rlm_harness.runs.settings import RunSettings
 from rlm_harness.runs.store import Run, lock_folder, make_folder
@@ -52,7 +52,7 @@ def execute(
             gateway.check(model, allowances=(settings.allowance, settings.episode_allowance))
         executor: Executor = LocalExecutor()
         if plan.needs_sandbox:
-            executor = stack.enter_context(closing(make_executor(settings.executor, settings.ray_address)))
+            executor = stack.enter_context(open_executor(settings.executor, settings.ray_address))
             plan = _with_isolation(plan, settings, executor, out)
         _allow_many_files()
 
@@ -66,9 +66,9 @@ def execute(
         store = Run.create(out, whole.manifest, whole.tasks)
 
         finished = finished_results(store)
-        budget = resumed_budget(store, list(finished.values()), settings.allowance)
-        worker = Worker(store, settings, gateway, budget, Sandboxes(executor))
-        progress = Scheduler(worker, list(plan.jobs()), finished, notes, watch).work()
+        ledger = stack.enter_context(closing(Ledger(store, list(finished.values()), settings.allowance)))
+        worker = Worker(store, settings, gateway, ledger.budget, Sandboxes(executor))
+        progress = Scheduler(worker, ledger, list(plan.jobs()), finished, notes, watch).work()
         if gateway.stopped and gateway.stopped.bad_input:
             raise InputError(gateway.stopped.reason)
         return progress

@@ -1,12 +1,16 @@
 """Where a run's REPLs live, and closing them all when it is interrupted."""
 
+import importlib.util
+import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any, Protocol
 
 from rlm_harness.agents.agent import Sandbox
 from rlm_harness.errors import InputError
 from rlm_harness.models import RunStopped
+from rlm_harness.runs.ray_environment import loopback_only
 from rlm_sandbox import Cell, Config, Isolation, Repl, SandboxError, probe
 
 
@@ -16,8 +20,6 @@ class Executor(Protocol):
 
     def repl(self, config: Config) -> Sandbox: ...
 
-    def close(self) -> None: ...
-
 
 class LocalExecutor:
     def isolation(self) -> Isolation:
@@ -26,24 +28,24 @@ class LocalExecutor:
     def repl(self, config: Config) -> Sandbox:
         return Repl(config)
 
-    def close(self) -> None:
-        """The fork server is shared by the process, and ends with it."""
 
-
-def make_executor(name: str, ray_address: str | None) -> Executor:
+@contextmanager
+def open_executor(name: str, ray_address: str | None) -> Iterator[Executor]:
+    if name not in ("local", "ray"):
+        raise InputError(f"unknown executor {name!r}: use local or ray")
     if name == "local":
         if ray_address:
             raise InputError("--ray-address is for --executor ray: add that, or leave the address out")
-        return LocalExecutor()
-    if name != "ray":
-        raise InputError(f"unknown executor {name!r}: use local or ray")
-    try:
+        yield LocalExecutor()
+        return
+    if importlib.util.find_spec("ray") is None:
+        raise InputError('--executor ray needs Ray: run `pip install ".[ray]"` in a clone of rlm-harness')
+    address = ray_address or os.environ.get("RAY_ADDRESS")
+    with nullcontext() if address else loopback_only():
         from rlm_harness.runs.ray_executor import RayExecutor
-    except ModuleNotFoundError as error:
-        if error.name != "ray":
-            raise
-        raise InputError('--executor ray needs Ray: run `pip install ".[ray]"` in a clone of rlm-harness') from None
-    return RayExecutor(ray_address)
+
+        with closing(RayExecutor(address)) as executor:
+            yield executor
 
 
 def check_sandbox(executor: Executor, config: Config) -> str:

@@ -3,14 +3,13 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
 from rlm_harness.errors import InputError
 from rlm_harness.models import RunStopped
 from rlm_harness.records import Result, Spend
-from rlm_harness.runs.ledger import Clock
+from rlm_harness.runs.ledger import Ledger
 from rlm_harness.runs.plan import Job
 from rlm_harness.runs.worker import Worker
 
@@ -41,6 +40,7 @@ class Scheduler:
     def __init__(
         self,
         worker: Worker,
+        ledger: Ledger,
         jobs: list[Job],
         finished: Mapping[str, Result],
         notes: list[str],
@@ -52,13 +52,13 @@ class Scheduler:
         self._counts = Counter(finished=len(jobs) - len(self._pending))
         self._causes: dict[str, str] = {}
         self._lock = threading.Lock()
-        self._clock = Clock(worker.run, worker.budget)
+        self._ledger = ledger
 
     def work(self) -> Progress:
         lanes = min(self._worker.settings.concurrency, len(self._pending))
         self._update()
         with ThreadPoolExecutor(max(lanes, 1), thread_name_prefix="episode") as pool:
-            futures = []
+            futures: list[Future[None]] = []
             while True:
                 try:
                     while len(futures) < lanes:
@@ -74,8 +74,6 @@ class Scheduler:
                     raise
         for future in futures:
             future.result()
-        with suppress(InputError):
-            self._clock.mark()
         return self._update()
 
     def _lane(self) -> None:
@@ -115,10 +113,10 @@ class Scheduler:
 
     def _update(self) -> Progress:
         gateway, budget = self._worker.gateway, self._worker.budget
+        self._ledger.tick()
         try:
-            self._clock.tick()
             budget.check_time()
-        except (InputError, RunStopped) as error:
+        except RunStopped as error:
             gateway.stop(str(error))
         with self._lock:
             counts = self._counts.copy()

@@ -165,7 +165,6 @@ def test_a_listed_model_has_its_price_and_limit_offline(monkeypatch):
     gateway = Caller().gateway
     gateway.check("openai/gpt-5.2", need_price=True)
     assert gateway.price("openai/gpt-5.2") == gateway.price("gpt-5.2") == Price(1.75, 14, 0.175)
-    assert (gateway.has_native_reasoning("gpt-5.2"), gateway.has_native_reasoning("gpt-4o")) == (True, False)
     assert gateway.warnings == []
 
 

@@ -85,6 +85,8 @@ def test_after_kill_9_only_the_call_in_flight_is_bought_again(run, arguments, ou
         process.kill()
         process.communicate()
         held.released.set()
+        assert run(server, "--max-calls", CALLS).returncode == 1
+        assert server.received == CALLS, "the lost call may have been billed, so it counts"
         assert run(server).returncode == 0
     assert server.received == CALLS + 1
     assert_complete(out)
