@@ -1,10 +1,13 @@
 """An episode's audit in the terminal."""
 
+import io
 import re
+import sys
 
 from rich.console import Console
 from rich.text import Text
 
+from rlm_harness.audit.logs.cells import is_unseen
 from rlm_harness.escaping import for_terminal
 from rlm_harness.records import Audit, Episode, Finding
 from rlm_harness.runs.auditing import Audited
@@ -18,6 +21,8 @@ _ORDER = ("ineligible", "review", "note")
 
 
 def new_console() -> Console:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a log may hold characters that the terminal's encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Soft wrapping leaves lines whole, for `grep` and for copying.
     return Console(soft_wrap=True, highlight=False, markup=False, emoji=False)
 
@@ -37,8 +42,11 @@ def show_audit(console: Console, audited: Audited, *, with_path: bool = False) -
     lines = [heading + inert(f"  ({where})" if where else "", "dim")]
     lines += [inert(f"  {line}") for line in audit.explanation.split("\n") if line]
     findings = sorted(audit.findings, key=lambda found: _ORDER.index(found.effect))
+    by_place: dict[object, list[Finding]] = {}
     for found in findings[:_MOST_FINDINGS]:
-        lines += [_finding(found), *_offending_lines(episode, found)]
+        by_place.setdefault((found.child, found.step, found.line, found.end_line), []).append(found)
+    for together in by_place.values():
+        lines += [*map(_finding, together), *_offending_lines(episode, together[0])]
     if more := len(findings[_MOST_FINDINGS:]):
         lines.append(Text(f"  and {more} more; --json lists them all", style="dim"))
     console.print(Text("\n").join([*lines, *ruling_lines(audit)]), end="\n\n")
@@ -73,12 +81,13 @@ def _offending_lines(episode: Episode, found: Finding) -> list[Text]:
     owner = next((each for each in episode.tree() if each.id == found.child), None) if found.child else episode
     if owner is None or not found.step or found.step > len(owner.steps):
         return []
-    # Not `splitlines`, which also breaks where Python's own line numbers do not.
-    code = re.split(r"\r\n|\r|\n", owner.steps[found.step - 1].code.rstrip())
-    if found.line is None and found.rule != "unanalysable":
+    step = owner.steps[found.step - 1]
+    if found.line is None and not is_unseen(step):
         return []
+    # Not `splitlines`, which also breaks where Python's own line numbers do not.
+    code = re.split(r"\r\n|\r|\n", step.code.rstrip())
     first = found.line or 1
-    last = (found.end_line or found.line) or len(code)
+    last = len(code) if is_unseen(step) else found.end_line or first
     numbered = list(enumerate(code, 1))[first - 1 : last]
     lines = [
         Text(f"  {number:>5} | ", style="dim") + inert(text[:_LINE_CHARS] + ("…" if text[_LINE_CHARS:] else ""))

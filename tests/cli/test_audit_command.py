@@ -1,7 +1,9 @@
 import json
+import os
 import re
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
@@ -79,11 +81,23 @@ def test_only_a_wholly_read_and_eligible_log_exits_with_zero(tmp_path):
     assert "absent does not exist" in done.stderr
 
 
-def test_a_plain_audit_loads_no_harness_and_no_sandbox(log):
+def test_a_plain_audit_loads_no_harness_and_prints_to_any_terminal(tmp_path):
+    log = write_lines(tmp_path / "log", trajectory("♞", SOLVER))
     command = [sys.executable, "-X", "importtime", "-m", "rlm_harness", "audit", str(log)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert "3 episodes" in done.stdout
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert r"\u265e  ineligible" in done.stdout
     assert not re.findall(r"\| +(dspy|inspect_ai|rlm|openai|rlm_sandbox|scipy)$", done.stderr, re.MULTILINE)
+
+
+def test_a_logs_code_runs_only_with_replay(log):
+    with mock.patch("rlm_sandbox.Repl.run", side_effect=AssertionError("code ran")):
+        assert [row["replayed"] for row in rows(cli("audit", log, "--json"))] == [False] * 3
+    replayed = rows(cli("audit", log, "--json", "--replay"))
+    assert [(row["verdict"], row["replayed"]) for row in replayed] == [
+        ("eligible", True),
+        ("ineligible", True),
+        ("review", True),
+    ]
 
 
 def test_labels_come_from_the_log_or_from_a_file(log, run, tmp_path):

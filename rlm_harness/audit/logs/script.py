@@ -3,10 +3,11 @@
 import ast
 from pathlib import Path
 
-from rlm_harness.audit.logs.cells import parse
+from rlm_harness.audit.logs.cells import parse, unseen_step
 from rlm_harness.records import Episode, Step
 
-_ONLY_IN_CODE = (ast.Call, ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.For, ast.While)
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_ONLY_IN_CODE = (*_DEFINITIONS, ast.Call, ast.Import, ast.ImportFrom, ast.For, ast.While)
 
 
 def script_episode(path: Path, text: str) -> Episode | None:
@@ -19,4 +20,15 @@ def script_episode(path: Path, text: str) -> Episode | None:
         is_program = (named and bool(tree.body)) or any(isinstance(node, _ONLY_IN_CODE) for node in ast.walk(tree))
     if not is_program:
         return None
-    return Episode(id="", steps=(Step(code=text),), submitted=False, subcalls_recorded=False, source="script")
+    steps = [Step(code=text)]
+    if tree and _only_defines(tree):
+        steps.append(unseen_step("the file only defines things, and the code that calls them is not in it"))
+    return Episode(id="", steps=tuple(steps), submitted=False, subcalls_recorded=False, source="script")
+
+
+def _only_defines(tree: ast.Module) -> bool:
+    """Such a file is a module. That nothing in it calls its solver does not show that the solver never ran."""
+    defined = {node.name for node in tree.body if isinstance(node, _DEFINITIONS)}
+    rest = (node for statement in tree.body if not isinstance(statement, _DEFINITIONS) for node in ast.walk(statement))
+    acts = defined | {"print", "SUBMIT", "FINAL", "FINAL_VAR", "answer", "llm_query", "llm_query_batched"}
+    return bool(defined) and not any(isinstance(node, ast.Name) and node.id in acts for node in rest)

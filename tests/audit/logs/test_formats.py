@@ -255,8 +255,11 @@ def test_a_python_file_is_one_step_even_if_it_quotes_a_log(tmp_path):
     assert (episode.id, python_that_ran(episode)) == ("solver", [code])
 
 
-def test_a_python_file_that_does_not_parse_needs_review(tmp_path):
-    (episode,) = read_log(write_lines(tmp_path / "old.py", "print 'Python 2'"))
+@pytest.mark.parametrize(
+    "code", ["print 'Python 2'", "import chess\ndef solve(fen):\n    return chess.Board(fen).legal_moves"]
+)
+def test_a_python_file_that_does_not_parse_or_is_called_from_elsewhere_needs_review(tmp_path, code):
+    (episode,) = read_log(write_lines(tmp_path / "solver.py", code))
     assert audit_episode(episode).verdict == "review"
 
 
