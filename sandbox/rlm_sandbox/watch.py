@@ -22,7 +22,7 @@ _LAST_WORDS_SECONDS, _LAST_WORDS_WALL_SECONDS = 0.25, 5.0
 _MAX_REFUSALS = 100
 _SMALL_COMMAND_BYTES = 4096
 _MAX_ERROR_CHARS = 20_000
-_REPORTED_STATUSES = ("ok", "error", "syntax_error", "refused", "memory")
+_REPORTED_STATUSES = ("ok", "error", "syntax_error", "refused", "memory", "processes")
 _NO_PROCESSES = f"The REPL starts no programs or processes, and at most {MAX_THREADS} threads."
 _UNDONE = "Its assignments were undone. Variables from earlier steps are still there."
 
@@ -42,6 +42,7 @@ class Watch:
         self._line: int | None = None
         self._verdict: tuple[str | None, str] | None = None
         """Why the cell is to be killed: a limit, and words for the model."""
+        self._wanted_processes = False
         self._silent = False
         """The process will say no more that is worth hearing."""
         self.snapshot: Process | None = None
@@ -183,7 +184,8 @@ class Watch:
             message = f"MemoryError: the cell needed over {self._config.memory_mb:,} MB of memory."
             self._condemn("memory", message, silent=True)
         else:
-            self._reported = status, error and error[-_MAX_ERROR_CHARS:]
+            self._wanted_processes = status == "processes"
+            self._reported = "error" if self._wanted_processes else status, error and error[-_MAX_ERROR_CHARS:]
 
     def _check_output(self) -> None:
         if self._printed.endless:
@@ -227,6 +229,6 @@ class Watch:
             assert self._reported
             status, error = self._reported
             line = None if status == "ok" else line
-            if status == "error" and self._supervisor and self._supervisor.refusals:
+            if status == "error" and (self._wanted_processes or (self._supervisor and self._supervisor.refusals)):
                 error, limit = f"{error}\n{_NO_PROCESSES}", "processes"
         return Cell(status, self._printed.text(), error, line, self._submitted, limit, seconds, self._ledger.evidence())

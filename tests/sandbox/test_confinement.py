@@ -182,6 +182,7 @@ def test_the_hosts_environment_and_project_stay_outside(tmp_path):
     for name in ("cwd", "path"):
         (tmp_path / name).mkdir()
         (tmp_path / name / f"answers_in_{name}.py").write_text("gold = 42")
+    install_copy(tmp_path / "path")
     code = """
         import answers_in_cwd, answers_in_path
         repl = Repl(Config())

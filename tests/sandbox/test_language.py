@@ -102,7 +102,7 @@ PROGRAMS = {
         @functools.lru_cache
         def f(n): return n
         print(P(1, 2)._replace(x=3)._asdict(), C.red, f(1), f.__wrapped__(2), copy.deepcopy([P(1, 2), Fraction(1, 3)]))
-        print(datetime.datetime.strptime('2020', '%Y').strftime('%y'), time.strptime('2', '%d')[2], Decimal('1.5'))
+        print(datetime.datetime.strptime('2020', '%Y').strftime('%y'), time.strptime('2', '%H')[3], Decimal('1.5'))
         print(re.compile('(a)').sub(r'\\1\\1', 'a'), json.decoder.JSONDecodeError.__name__, isinstance([], abc.Sized))
         print(operator.attrgetter('x.real')(P(1, 2)), string.Formatter().format('{0.x}', P(1, 2)), 'é'.encode('cp1252'))
         print(futures.ThreadPoolExecutor().submit(eval, '1 + 1').result(), getattr(f, 'no', 0), '\\N{DEGREE SIGN}')
@@ -149,6 +149,7 @@ def test_output_before_an_error_is_kept_and_so_are_names(either):
         "from collections import nothing",
         "llm_query({1})",
         "exec('1 / 0')",
+        "eval('None.__globals__')",
         "import traceback\ntry: SUBMIT()\nexcept TypeError: traceback.print_exc()",
     ],
 )
@@ -227,9 +228,10 @@ def test_a_cell_can_time_itself_with_an_alarm_that_ends_with_the_cell(run):
         import signal
         def ring(*_): raise TimeoutError
         signal.signal(signal.SIGALRM, ring)
-        signal.setitimer(signal.ITIMER_REAL, 0.01)
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
         try:
-            for _ in range(10**12): pass
+            while True:
+                x = 1
         except TimeoutError: print('rang')
         _ = signal.alarm(1000)
     """

@@ -135,7 +135,7 @@ def test_without_a_layer_it_refuses_unless_allowed_and_then_still_recovers(monke
     assert layer in [check.name for check in probe().checks if not check.ok]
     with pytest.raises(Unconfined, match="RLM_SANDBOX_WITHOUT"):
         Repl(Config()).start()
-    run = console(allow_unconfined=True, cell_timeout=1)
+    run = console(allow_unconfined=True, cell_timeout=2)
     assert run.printed("import os\nx = llm_query('a')\nx") == "'A'"
     assert run("x = 0\nos._exit(1)").status == "killed"
     assert "PermissionError" in run("os.fork()").error

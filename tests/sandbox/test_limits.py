@@ -148,6 +148,13 @@ def test_threads_are_limited(run):
     assert (cell.status, cell.limit, cell.output) == ("error", "processes", "256\n")
 
 
+@pytest.mark.usefixtures("confined")
+def test_a_cell_that_wants_a_process_pool_is_told_why_there_is_none(run):
+    cell = run("import multiprocessing\nmultiprocessing.Pool(2)")
+    assert (cell.status, cell.limit) == ("error", "processes")
+    assert "starts no programs or processes" in cell.error
+
+
 def test_a_submission_stands_even_if_the_cell_is_then_killed(run):
     cell = run("import os\ntry: SUBMIT(1)\nfinally: os._exit(1)")
     assert (cell.status, cell.submitted) == ("killed", {"response": 1})

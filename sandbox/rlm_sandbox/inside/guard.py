@@ -28,6 +28,8 @@ _UNSAFE_IN_ANNOTATIONS = _SENSITIVE | {"__import__", "compile", "eval", "exec", 
 class Refused(SyntaxError):
     """The guard turned the code down before it ran."""
 
+    __module__ = "builtins"  # so that a traceback names no module of the harness
+
 
 def _refusal(name: str) -> str:
     return f"the attribute {name} is not available under this policy"

@@ -7,7 +7,7 @@ works under any globals, and cannot be turned off by rebinding a name.
 import ast
 from collections.abc import Callable, Mapping
 from types import CodeType
-from typing import Any, TypeVar
+from typing import TypeVar
 
 RUNTIME = "\0rlm:runtime"
 GUARD = "\0rlm:guard"
@@ -38,8 +38,8 @@ def show_last_expression(tree: ast.Module) -> None:
 def instrument(tree: ast.AST, counter_for: Callable[[bool, int, str], str]) -> None:
     """`counter_for(is_function, line, name)` gives the constant that stands for a new counter."""
 
-    def tick(place: Any, name: str = "") -> ast.expr:
-        counter = _at(place, ast.Constant(counter_for(bool(name), place.lineno, name)))
+    def tick(line: int, place: ast.AST, name: str = "") -> ast.expr:
+        counter = _at(place, ast.Constant(counter_for(bool(name), line, name)))
         return _at(place, ast.Compare(_at(place, ast.Constant(True)), [ast.In()], [counter]))
 
     for node in list(ast.walk(tree)):
@@ -47,15 +47,16 @@ def instrument(tree: ast.AST, counter_for: Callable[[bool, int, str], str]) -> N
             if isinstance(block := getattr(node, field, None), list):
                 _check_after_with(block)
         if isinstance(node, ast.For | ast.AsyncFor | ast.While):
-            node.body.insert(0, _at(node, ast.Expr(tick(node))))
+            # On the body's line: on the loop's own, Python 3.11 lets a signal slip past a `try` around `while True`.
+            node.body.insert(0, _at(node.body[0], ast.Expr(tick(node.lineno, node.body[0]))))
         elif isinstance(node, _COMPREHENSIONS):
             # The innermost clause alone, so that the count is that of the comprehension's own steps.
-            node.generators[-1].ifs.insert(0, tick(node))
+            node.generators[-1].ifs.insert(0, tick(node.lineno, node))
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             after_docstring = int(ast.get_docstring(node, clean=False) is not None)
-            node.body.insert(after_docstring, _at(node, ast.Expr(tick(node, node.name))))
+            node.body.insert(after_docstring, _at(node, ast.Expr(tick(node.lineno, node, node.name))))
         elif isinstance(node, ast.Lambda):
-            node.body = _at(node.body, ast.BoolOp(ast.And(), [tick(node, "<lambda>"), node.body]))
+            node.body = _at(node.body, ast.BoolOp(ast.And(), [tick(node.lineno, node, "<lambda>"), node.body]))
         else:
             _keep_unwinding(node)
 

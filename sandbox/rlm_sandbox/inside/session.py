@@ -133,7 +133,7 @@ class Session:
             line = tracebacks.line_of_error(error, step)
             if self._bridge.ending or (isinstance(error, SystemExit) and error.code in (None, 0)):
                 return "ok", None, line
-            return "error", tracebacks.describe(error), line
+            return "processes" if tracebacks.wanted_processes(error) else "error", tracebacks.describe(error), line
         return "ok", None, None
 
     def _report(self, *message: object) -> None:

@@ -19,6 +19,8 @@ _folders: list[str] = []
 class EndOfCell(BaseException):
     """Unwinds a cell that has submitted or been stopped."""
 
+    __module__ = "builtins"  # so that a traceback names no module of the harness
+
 
 def install(folders: Iterable[str]) -> None:
     """Also for the tracebacks that a cell prints by itself, and those of its threads."""
@@ -50,6 +52,12 @@ def describe(error: BaseException) -> str:
     except Exception:
         text = type(error).__name__
     return _shortened(_without_paths(text).rstrip())
+
+
+def wanted_processes(error: BaseException) -> bool:
+    """`multiprocessing` fails at making its locks, before it gets as far as a fork that the host would refuse."""
+    modules = [str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return isinstance(error, PermissionError) and any(name.startswith("multiprocessing.") for name in modules)
 
 
 def describe_syntax(error: BaseException) -> str:
