@@ -24,6 +24,7 @@ IDLE_REPLS = 20
 ROUND_TRIPS = f"for i in range({CALLS}):\n    llm_query('What is the next move?')"
 LOOPS = {
     "at the top level": "total = 0\nfor i in range(2_000_000):\n    total += i * i % 7",
+    "with `while`": "total = i = 0\nwhile i < 1_500_000:\n    total += i * i % 7\n    i += 1",
     "in a function": (
         "def f():\n    total = 0\n    for i in range(3_000_000):\n        total += i * i % 7\n"
         "    return total\ntotal = f()"
@@ -119,7 +120,7 @@ def idle_bytes(side: Side) -> float:
 
 
 def row(measure: str, values: tuple[float, float], scale: float, unit: str, target: str, met: bool) -> None:
-    figures = " | ".join(f"{value * scale:.3g} {unit}" for value in values)
+    figures = " | ".join(f"{value * scale:,.2f} {unit}" for value in values)
     print(f"| {measure} | {figures} | {values[0] / values[1]:.2f} | {target} | {'yes' if met else 'no'} |", flush=True)
 
 

@@ -19,6 +19,7 @@ def test_loops_and_calls_are_counted_where_they_were_written_and_in_the_cell_tha
     assert seen(cell, "loops") == [(1, 2, 6, ""), (1, 4, 3, ""), (2, 1, 4, "")]
     assert cell.evidence["complete"]
     assert seen(either("f(2)"), "loops") == [(1, 2, 2, "")]
+    assert seen(either("any(i == 2 for i in range(9))\nfor i in range(0): pass"), "loops") == [(4, 1, 3, "")]
 
 
 def test_imports_are_recorded_with_what_became_of_them(run, guarded):

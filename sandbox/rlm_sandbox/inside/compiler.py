@@ -24,7 +24,7 @@ _MAX_CACHED = 1000
 class Compiler:
     def __init__(self, recorder: Recorder, runtime: object, attributes: guard.Attributes | None) -> None:
         self._recorder = recorder
-        self._objects = {instrument.RUNTIME: runtime, instrument.GUARD: attributes}
+        self._objects = {instrument.RUNTIME: runtime, instrument.GUARD: attributes, instrument.ITERTOOLS: itertools}
         self._guarded = attributes is not None
         self._known: dict[int, tuple[object, str | None]] = {}
         self._cache: dict[tuple[object, ...], CodeType] = {}

@@ -25,10 +25,11 @@ _SENSITIVE = _DENIED | _CHECKED
 _UNSAFE_IN_ANNOTATIONS = _SENSITIVE | {"__import__", "compile", "eval", "exec", "getattr", "globals", "sys", "vars"}
 
 
-class Refused(SyntaxError):
+class Refused(Exception):
     """The guard turned the code down before it ran."""
 
     __module__ = "builtins"  # so that a traceback names no module of the harness
+    lineno = 0
 
 
 def _refusal(name: str) -> str:

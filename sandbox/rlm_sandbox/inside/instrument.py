@@ -11,6 +11,7 @@ from typing import TypeVar
 
 RUNTIME = "\0rlm:runtime"
 GUARD = "\0rlm:guard"
+ITERTOOLS = "\0rlm:itertools"
 
 _Node = TypeVar("_Node", bound=ast.AST)
 _POSITION = ("lineno", "col_offset", "end_lineno", "end_col_offset")
@@ -42,16 +43,26 @@ def instrument(tree: ast.AST, counter_for: Callable[[bool, int, str], str]) -> N
         counter = _at(place, ast.Constant(counter_for(bool(name), line, name)))
         return _at(place, ast.Compare(_at(place, ast.Constant(True)), [ast.In()], [counter]))
 
+    def counted(line: int, items: ast.expr) -> ast.expr:
+        counter = _at(items, ast.Constant(counter_for(False, line, "")))
+        return call_on(ITERTOOLS, "compress", items, items, counter)
+
     for node in list(ast.walk(tree)):
         for field in _BLOCKS:
             if isinstance(block := getattr(node, field, None), list):
                 _check_after_with(block)
-        if isinstance(node, ast.For | ast.AsyncFor | ast.While):
+        if isinstance(node, ast.For) and _is_range(node.iter):
+            node.iter = counted(node.lineno, node.iter)
+        elif isinstance(node, ast.For | ast.AsyncFor | ast.While):
             # On the body's line: on the loop's own, Python 3.11 lets a signal slip past a `try` around `while True`.
             node.body.insert(0, _at(node.body[0], ast.Expr(tick(node.lineno, node.body[0]))))
         elif isinstance(node, _COMPREHENSIONS):
             # The innermost clause alone, so that the count is that of the comprehension's own steps.
-            node.generators[-1].ifs.insert(0, tick(node.lineno, node))
+            clause = node.generators[-1]
+            if _is_range(clause.iter) and not clause.is_async:
+                clause.iter = counted(node.lineno, clause.iter)
+            else:
+                clause.ifs.insert(0, tick(node.lineno, node))
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             after_docstring = int(ast.get_docstring(node, clean=False) is not None)
             node.body.insert(after_docstring, _at(node, ast.Expr(tick(node.lineno, node, node.name))))
@@ -59,6 +70,11 @@ def instrument(tree: ast.AST, counter_for: Callable[[bool, int, str], str]) -> N
             node.body = _at(node.body, ast.BoolOp(ast.And(), [tick(node.lineno, node, "<lambda>"), node.body]))
         else:
             _keep_unwinding(node)
+
+
+def _is_range(items: ast.expr) -> bool:
+    """Such loops tend to be long. Counting inside the iterator costs more to set up, and less for each step."""
+    return isinstance(items, ast.Call) and isinstance(items.func, ast.Name) and items.func.id == "range"
 
 
 def _keep_unwinding(node: ast.AST) -> None:

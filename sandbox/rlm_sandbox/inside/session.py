@@ -121,7 +121,7 @@ class Session:
         try:
             code = self._compiler.cell(source, step)
         except guard.Refused as refusal:
-            return "refused", f"The cell did not run: {refusal.msg}.", refusal.lineno
+            return "refused", f"The cell did not run: {refusal}.", refusal.lineno
         except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError) as error:
             return "syntax_error", tracebacks.describe_syntax(error), getattr(error, "lineno", None)
         try:
