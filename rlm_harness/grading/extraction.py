@@ -31,12 +31,17 @@ _TOKEN = re.compile(r"-?\d+(?:\.\d+)?|[^\W\d_]+|[-+*/^=#@!]")
 
 def ask(response: str, verifier: Verifier[Any], extract: Callable[[str], str]) -> Answer:
     """The model sees neither the gold nor the question, so it can only copy."""
+    from rlm_harness.models import CallFailed
+
     shown = without_thinking(response)[-_SHOWN_CHARS:]
     if not shown.strip():
         return Answer(note="no answer was found")
     # The fence depends on the text, so the text cannot hold it.
     fence = "QUOTE-" + hashlib.sha256(shown.encode(errors="replace")).hexdigest()[:16]
-    reply = extract(_PROMPT.format(fence=fence, shape=verifier.shape, response=shown))[-_SHOWN_CHARS:].strip()
+    try:
+        reply = extract(_PROMPT.format(fence=fence, shape=verifier.shape, response=shown))[-_SHOWN_CHARS:].strip()
+    except CallFailed as failure:
+        return Answer(note=f"extraction failed: {failure}")
     if _NONE.fullmatch(reply):
         return Answer(note="the extraction model found no answer")
     answer = locate(reply if re.search(r"(?i)solution\W{0,4}=", reply) else f"solution = {reply}", verifier)

@@ -16,8 +16,9 @@ _SHOWN_CHARS = 2_000
 def grade(task: Task, response: str | None, *, extract: Callable[[str], str] | None = None) -> Grade:
     """Grade a response. Safe to call from many threads.
 
-    `extract` sends one prompt to a model, and is used only when the rules find no answer. Its errors pass through,
-    as does the `InputError` for a task that cannot be graded. No response causes an error.
+    `extract` sends one prompt to a model, and is used only when the rules find no answer. A `CallFailed` from it
+    becomes the grade's note; its other errors pass through, as does the `InputError` for a task that cannot be
+    graded. No response causes an error.
     """
     if response is None or not response.strip():
         return Grade(correct=False, official=False, stage="none", note="there is no response")

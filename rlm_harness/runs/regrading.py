@@ -73,7 +73,4 @@ def _grade(task: Task, episode: Episode, earlier: Grade | None, extractor: Extra
         kept = grade(task, response, extract=lambda _: f"solution = {earlier.extracted}")
         if kept.stage != "none":
             return kept
-    try:
-        return grade(task, response, extract=extractor)
-    except CallFailed as failure:
-        return grade(task, response).model_copy(update={"note": f"extraction failed: {failure}"})
+    return grade(task, response, extract=extractor)

@@ -16,13 +16,14 @@ from rlm_harness.grading.verifier import UndecidedError
 
 Form = Literal["upstream", "whole", "fragment", "outline"]
 _MAX_CHARS = 5_000
+_PROGRAM = Path(__file__).with_name("worker.py")
 
 
 class Worker:
     """One request at a time. The deadline is a backstop: a molecule of the gold's size takes milliseconds."""
 
-    def __init__(self, program: Path = Path(__file__).with_name("worker.py"), deadline: float = 120) -> None:
-        self._program, self._deadline = program, deadline
+    def __init__(self, program: Path = _PROGRAM, deadline: float = 120) -> None:
+        self._program, self.deadline = program, deadline
         self._lock = threading.Lock()
         self._process: subprocess.Popen[str] | None = None
 
@@ -36,7 +37,7 @@ class Worker:
                     return canonical
                 self.close()
                 if late:
-                    raise UndecidedError(f"RDKit timed out after {self._deadline:g} s")
+                    raise UndecidedError(f"RDKit timed out after {self.deadline:g} s")
             raise UndecidedError("RDKit crashed")
 
     def _exchange(self, request: str) -> tuple[str, bool]:
@@ -48,7 +49,7 @@ class Worker:
             late.set()
             process.kill()
 
-        timer = threading.Timer(self._deadline, stop)
+        timer = threading.Timer(self.deadline, stop)
         timer.daemon = True
         timer.start()
         try:

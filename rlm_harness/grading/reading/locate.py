@@ -122,7 +122,7 @@ def _read(page: Plain, cue: _Cue, end: int, verifier: Verifier[Any]) -> _Claim |
     strong = cue.kind in ("marker", "final")
     span = stated_at(page, cue.end, end, verifier, wordy=strong or cue.kind == "box")
     if span or not strong:
-        return span and _Claim(cue, span)
+        return _Claim(cue, span) if span else None
     if _gives_up(text, cue):
         return _Claim(cue, None)
     opening = _opening(text, cue)

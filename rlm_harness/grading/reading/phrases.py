@@ -11,7 +11,8 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 _IS = r"""(?:["']?[ ]{0,3}(?::=|:|=|→|—|[ ]-[ ])|[ ](?:is|are|should[ ]be|must[ ]be|will[ ]be|becomes)\b
-    (?![ ](?:based|derived|consistent|unique|optimal|verified|confirmed|(?:correct|right|valid)[ ](?:as|because|since))\b)
+    (?![ ](?:based|derived|consistent|unique|optimal|verified|confirmed
+        |(?:correct|right|valid)[ ](?:as|because|since))\b)
     [ ]?:?)"""
 _RESULT = r"(?:answers?|solution|result|output|response)"
 _THING = (
@@ -113,7 +114,8 @@ GUESSING = _pattern(r"\b(?:guess|estimate|likely)\b")
 EQUALS = _pattern(r"(?:[^a-z\n,;=→≡]|\bmod\b){0,200}?\s{0,4}(?:=>?|→|->|≡)[ ]{0,3}")
 """The whole gap between some working and its result."""
 INTRODUCTION = _pattern(
-    r"(?:\b(?:is|are|be|was|equals?|gets?|gives?|yields?|obtain|needs?|requires?|play|plays|choose)|[=:→])[\s\"'<]{0,6}\Z"
+    r"(?:\b(?:is|are|be|was|equals?|gets?|gives?|yields?|obtain|needs?|requires?|play|plays|choose)"
+    r"|[=:→])[\s\"'<]{0,6}\Z"
 )
 ASIDE = _pattern(
     r"(?:\([^()]{0,200}|\b(?:because|since|which|where|as|checked|verified|using|with|after)\b[^,;:.\n]{0,200})\Z"

@@ -107,7 +107,7 @@ class Exact(Verifier[Any]):
             return flat_lists(
                 text,
                 lambda node: node.keys is None,
-                stated=stated or len(text) < 200 and not re.search(r"\n.|\.\s+\S|\bis\b", text),
+                stated=stated or (len(text) < 200 and not re.search(r"\n.|\.\s+\S|\bis\b", text)),
             )
         return self._statements(text, stated=stated)
 

@@ -25,11 +25,8 @@ def numbers_in(text: str, *, stated: bool) -> Iterator[Found[Fraction | str]]:
     if opening:
         yield Found(*opening.span(1), Fraction(spelled(opening[1])))
     for match in _CANDIDATE.finditer(text):
-        if text[match.start() - 1 : match.start()] == "\n" and _STEP_NUMBER.match(text, match.end()):
-            if match.end() - match.start() <= 2 and (
-                not stated or re.search(r"\n\d\d?[.)] ", text[match.end() :][:999])
-            ):
-                continue
+        if _numbers_a_step(text, match, stated):
+            continue
         if re.search(r"\bmod(?:ulo)?[ ({]*\Z", text[max(0, match.start() - 10) : match.start()]):
             continue
         sign = "" if match["sign"] in (None, "+") else "-"
@@ -38,6 +35,17 @@ def numbers_in(text: str, *, stated: bool) -> Iterator[Found[Fraction | str]]:
             yield Found(*match.span(), sign + match["body"], working=True)
         else:
             yield Found(*match.span(), value * SCALES.get(match["scale"], 1))
+
+
+def _numbers_a_step(text: str, match: re.Match[str], stated: bool) -> bool:
+    """Right after a cue, "12. Done" is a step's number only if another step follows."""
+    if (
+        len(match[0]) > 2
+        or text[match.start() - 1 : match.start()] != "\n"
+        or not _STEP_NUMBER.match(text, match.end())
+    ):
+        return False
+    return not stated or bool(re.search(r"\n\d\d?[.)] ", text[match.end() : match.end() + 999]))
 
 
 def has_value(found: Fraction | str, gold: Fraction) -> bool:

@@ -103,7 +103,8 @@ def same_result(item: str, gold: str) -> bool:
     """Equal in value where the gold is an expression, and in wording where it is not. There is no tolerance."""
     if len(item) > _MAX_ITEM_CHARS:
         return False
-    gold = plain(gold).text.strip()
+    # JSON escapes in an item were decoded after the response was made plain.
+    item, gold = item if item.isascii() else plain(item).text, plain(gold).text.strip()
     if item == gold:
         return True
     result = _result(item)

@@ -31,7 +31,7 @@ class Sokoban(Verifier[str]):
             set(expect(list[Square], instance.get(name), f"(row, column) pairs as instance.{name}"))
             for name in ("walls", "boxes", "goals")
         )
-        self.player = expect(Square, instance.get("player"), "a (row, column) pair as instance.player")
+        self.player = expect(tuple[int, int], instance.get("player"), "a (row, column) pair as instance.player")
 
     def official(self, response: str) -> bool:
         after = upstream.tail(response)

@@ -1,0 +1,98 @@
+import json
+
+import pytest
+
+from rlm_harness.records import Audit, Episode, Grade, Task
+from rlm_harness.runs.results import summarise
+from rlm_harness.runs.store import Run
+from tests.support.cli import cli
+from tests.support.results import manifest_of
+from tests.support.server import ScriptedServer
+
+RESPONSES = {
+    "plain": ("solution = 1,200", "answered"),
+    "wrong": ("solution = 7", "answered"),
+    "wordy": ("I make it one thousand two hundred moves.", "answered"),
+    "cut": ("solution = 1200", "truncated"),
+    "failed": (None, "error"),
+}
+
+
+@pytest.fixture
+def run(tmp_path):
+    """A run whose stored grades all say wrong."""
+    tasks, episodes, results = [], [], []
+    for name, (response, outcome) in RESPONSES.items():
+        tasks.append(
+            Task(domain="cs", difficulty="easy", question_id=name, template="integer", prompt="Q", answer=1200)
+        )
+        episodes.append(Episode(id=name, task=tasks[-1].key, arm="open", response=response, outcome=outcome))
+        stale = Grade(correct=False, official=False, stage="none")
+        results.append(summarise(episodes[-1], tasks[-1], stale, Audit(verdict="eligible")))
+    run = Run.create(tmp_path / "run", manifest_of(results), tasks)
+    for episode, result in zip(episodes, results, strict=True):
+        run.save_episode(episode)
+        run.save_result(result)
+    return run
+
+
+def scored(run, *options):
+    done = cli("score", run.path, "--json", *options)
+    assert done.returncode == 0, done.stderr
+    return {line["id"]: line["stage"] for line in map(json.loads, done.stdout.splitlines()) if line["correct"]}
+
+
+def test_a_run_is_graded_again_and_the_new_grades_are_stored_once(run):
+    assert scored(run) == {"plain": "flexible"}
+    assert [result.id for result in run.results() if result.grade.correct] == ["plain"]
+    stored = (run.path / "results.jsonl").read_bytes()
+    assert "Grading again changed 0 verdict(s)." in cli("score", run.path).stdout
+    assert (run.path / "results.jsonl").read_bytes() == stored
+
+
+def test_an_override_decides_correct_survives_regrading_and_leaves_official(run):
+    done = cli("override", run.path, "wrong", "--correct", "--reason", "the gold is off", "--by", "me")
+    assert done.stdout == "wrong: correct (me: the gold is off); official stays wrong\n"
+    assert scored(run) == {"plain": "flexible", "wrong": "override"}
+    cli("override", run.path, "plain", "--wrong", "--reason", "a guess")
+    assert scored(run) == {"wrong": "override"}
+
+
+def test_an_extraction_is_recorded_and_is_kept_without_being_paid_for_again(run):
+    with ScriptedServer(lambda request: "solution = 1200") as server:
+        options = ("--extract-model", "scripted", "--base-url", server.url)
+        assert scored(run, *options) == scored(run, *options) == {"plain": "flexible", "wordy": "llm"}
+        assert len(server.requests) == 1
+    assert [call.role for call in run.side_calls()] == ["extract"]
+    assert scored(run) == {"plain": "flexible", "wordy": "llm"}
+
+
+def test_an_extraction_that_found_nothing_is_not_paid_for_again(run):
+    with ScriptedServer(lambda request: "NONE") as server:
+        for _ in range(2):
+            assert scored(run, "--extract-model", "scripted", "--base-url", server.url) == {"plain": "flexible"}
+        assert len(server.requests) == 1
+
+
+def test_an_episode_whose_log_is_lost_keeps_its_grade_and_is_named(run):
+    run.log_path("plain").unlink()
+    output = " ".join(cli("score", run.path).stdout.split())
+    assert "1 episode(s) keep their stored grade" in output
+    assert "has no episode 'plain'" in output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("plain", "--reason", "x"), "exactly one of --correct and --wrong"),
+        (("plain", "--correct", "--wrong", "--reason", "x"), "exactly one of --correct and --wrong"),
+        (("plain", "--correct", "--reason", " "), "--reason is empty"),
+        (("plian", "--correct", "--reason", "x"), "did you mean 'plain'?"),
+        (("failed", "--correct", "--reason", "x"), "ended in an error"),
+    ],
+)
+def test_a_bad_override_is_refused_and_stores_nothing(run, arguments, message):
+    done = cli("override", run.path, *arguments)
+    assert done.returncode == 2
+    assert message in done.stderr
+    assert not (run.path / "overrides.jsonl").exists()
