@@ -117,7 +117,9 @@ def _ran(case: Case, op: Op) -> bool:
     if op.doubt == "crash":
         return False
     # A test of a reply is no sign of a fallback when the reply is what the code works on.
-    if op.flags & v.MODEL or op.generated or not case.asks_a_model or op.controls & case.mask("reply", bool) & op.inputs:
+    if op.flags & v.MODEL or op.generated or not case.asks_a_model:
+        return True
+    if op.loop and op.loop.drawn & v.REPLY and not op.flags & v.QUESTION:
         return True
     if any(read.flags & v.REPLY for kind in ("read", "element") for read in case.among(op.inputs, kind)):
         return True

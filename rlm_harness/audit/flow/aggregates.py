@@ -33,8 +33,8 @@ def length(m: Machine, use: Use) -> Value:
         return Value(v.POSITION | v.NUMBER)
     work = subject.work | inner.work if v.is_container(subject) else 0
     whole = Value(flat(subject).flags, work, subject.guard | inner.guard)
-    op = m.record("count", "len", use.node, whole)
-    return Value(v.POSITION | v.NUMBER, op.bit)
+    op = m.record("count", "len" if subject.refs else "size", use.node, whole)
+    return Value(v.POSITION | v.NUMBER, op.bit, whole.guard)
 
 
 def ranked(m: Machine, use: Use, name: str) -> Value:
@@ -43,7 +43,7 @@ def ranked(m: Machine, use: Use, name: str) -> Value:
     item = v.join_all(use.args) if several else instances.iterated(m, use.node, use.first)
     key = use.keywords.get("key", NOTHING)
     by = m.repeat(use.node, key, item) if key.refs else item
-    for box in v.boxes(by):
+    for box in () if key.refs else v.boxes(by):
         if box.kind == "tuple" and 0 in box.fields:
             by = v.part_of(by, box.get(0))
             break

@@ -18,13 +18,15 @@ def read(m: Machine, node: ast.AST, holder: Value, key: Value) -> Value:
         return result
     part = v.join_all(box.get(key.const) for box in held)
     if not held or holder.flags & v.TEXT:
-        part = join(part, Value(holder.flags, refs=tuple(ref for ref in holder.refs if type(ref) is v.External)))
+        single = v.CHARACTER if holder.flags & v.TEXT and key.const is UNKNOWN else 0
+        part = join(part, Value(holder.flags | single, refs=tuple(ref for ref in holder.refs if type(ref) is v.External)))
     part = v.part_of(holder, part)
     if key.const is not UNKNOWN and not key.flags & v.QUESTION:
         return part
-    key = flat(key)
+    given, key = key, flat(key)
     m.use_as_key(key, holder)
     op = _access(m, "read", node, holder, key)
+    op.key = given
     if m.varies(key):
         m.moving |= op.bit
     m.placed |= op.bit
@@ -52,13 +54,13 @@ def cut(m: Machine, node: ast.AST, holder: Value, bounds: Value) -> Value:
 def write(m: Machine, node: ast.AST, holder: Value, key: Value, value: Value) -> None:
     if special(m, node, holder, "__setitem__", [key, value]) is not None:
         return
-    const, key = key.const, flat(key)
+    given, key = key, flat(key)
     m.use_as_key(key)
     if m.loop and (m.varies(key) or holder.work & m.placed):
-        value = value.plus(work=_store(m, node, holder, key, value, "set").bit)
+        value = value.plus(work=_store(m, node, holder, given, value, "set").bit)
     value = m.guarded(value)
     for box in v.boxes(holder):
-        box.put(value, const)
+        box.put(value, given.const)
         if box.kind in ("dict", "opaque"):
             box.keys = join(box.keys, m.guarded(key))
 
@@ -74,6 +76,14 @@ def add(m: Machine, node: ast.AST, holder: Value, value: Value) -> None:
     value = m.guarded(value)
     for box in v.boxes(holder):
         box.put(value)
+
+
+def replace(m: Machine, node: ast.AST, holder: Value, bounds: Value, value: Value) -> None:
+    """Assign to a slice."""
+    items = v.elements(value)
+    if m.varies(bounds) and bounds.flags & _DATA:
+        items = items.plus(work=m.record("splice", "in place", node, flat(value), bounds).bit)
+    add(m, node, holder, items)
 
 
 def remove(m: Machine, node: ast.AST, holder: Value, key: Value = NOTHING) -> Value:
@@ -94,7 +104,7 @@ def _access(m: Machine, kind: Kind, node: ast.AST, holder: Value, key: Value) ->
     op = m.record(kind, "", node, Value(flat(holder).flags, holder.work & m.placed), key)
     op.boxes = op.boxes.union(v.boxes(holder))
     if m.loop and not op.spelling:
-        op.spelling = _spelling(node)
+        op.spelling = _spelled(m, node)
     if kind == "remove":
         op.boxes = op.boxes.union(*(outer.boxes for outer in _reads(m, holder)))
     return op
@@ -110,13 +120,19 @@ def _store(m: Machine, node: ast.AST, holder: Value, key: Value, value: Value, h
     """Named `move` when the value was read from another place in the same container."""
     path = _reads(m, holder)
     targets = frozenset(v.boxes(holder)).union(*(op.boxes for op in path))
-    own = {_spelling(node), *(_spelling(op.node) for op in path + _reads(m, key))}
+    own = {_spelled(m, node), *(op.spelling for op in path + _reads(m, flat(key)))}
     whole = flat(value)
-    moved = any(op.boxes & targets and op.b & v.VARIES and _spelling(op.node) not in own for op in _reads(m, whole))
+    sources = [op for op in _reads(m, whole) if op.boxes & targets and op.b & v.VARIES]
+    moved = any(op.spelling not in own and op.key is not key for op in sources)
     op = m.record("write", "move" if moved else how, node, value if value.const is not UNKNOWN else whole, flat(holder))
     op.boxes |= targets
-    op.spelling = _spelling(node)
+    op.spelling = _spelled(m, node)
     return op
+
+
+def _spelled(m: Machine, node: ast.AST) -> str:
+    """The same words mean the same place only within one function."""
+    return f"{id(next(reversed(m.frames), None))} {_spelling(node)}"
 
 
 @lru_cache(maxsize=512)

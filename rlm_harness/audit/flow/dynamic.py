@@ -75,6 +75,10 @@ def _seen(m: Machine, use: Use) -> list[str] | None:
 
 def _guessed(m: Machine, use: Use, source: Value, mode: str, spaces: list[v.Box]) -> list[str]:
     if not source.flags & v.REPLY:
+        if mode == "exec" and source.flags & v.QUESTION:
+            listings = [found[1] for found in _FENCE.finditer(m.known.question) if found[0].startswith("```py")]
+            if listings:
+                return listings
         if mode == "exec" or not source.flags & (v.QUESTION | v.WRITTEN):
             m.note("unreadable", use.node, f"`{mode}` ran text that was put together at run time")
         return []
@@ -155,8 +159,7 @@ def _evaluated(m: Machine, use: Use, result: Value, spaces: list[v.Box]) -> Valu
             result = join(result, m.repeat(use.node, operate, given))
     history = flat(given)
     work = history.work & ~m.placed
-    if m.loop:
-        work |= m.record("rewrite", "eval", use.node, flat(use.first), history).bit
+    work |= m.record("rewrite", "eval", use.node, flat(use.first), history).bit
     return result.plus(history.flags & v.REPLY, work)
 
 

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from rlm_harness.audit.flow import containers, functions, instances, operators
+from rlm_harness.audit.flow import containers, functions, imports, instances, names, operators
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.displays import DISPLAYS
 from rlm_harness.audit.flow.machine import Keywords, Machine
@@ -14,6 +14,7 @@ from rlm_harness.audit.flow.values import NOTHING, UNKNOWN, Value, flat, join
 
 _COMPARISONS = {ast.Eq: "Eq", ast.NotEq: "Eq", ast.In: "In", ast.NotIn: "In", ast.Is: "Is", ast.IsNot: "Is"}
 _LONGEST_STEP = 2
+_LOADED_MODULES = v.External("sys.modules")
 
 
 def _constant(m: Machine, node: ast.Constant) -> Value:
@@ -36,11 +37,17 @@ def _name(m: Machine, node: ast.Name) -> Value:
 
 
 def _attribute(m: Machine, node: ast.Attribute) -> Value:
-    return instances.attribute(m, node, m.eval(node.value), node.attr)
+    holder = m.eval(node.value)
+    found = instances.attribute(m, node, holder, node.attr)
+    # A property of a library's object, such as a board's legal moves, is worked out as a call would be.
+    made = any(type(ref) is v.External and names.MADE_BY_LIBRARY in ref.name for ref in holder.refs)
+    return join(found, m.call(node, found, [])) if made else found
 
 
 def _subscript(m: Machine, node: ast.Subscript) -> Value:
     holder = m.eval(node.value)
+    if holder.refs and holder.refs[0] == _LOADED_MODULES:
+        return imports.dynamic(m, node, m.eval(node.slice))
     if not isinstance(node.slice, ast.Slice):
         return containers.read(m, node, holder, m.eval(node.slice))
     parts = [m.eval(part) if part else None for part in (node.slice.lower, node.slice.upper, node.slice.step)]
@@ -112,7 +119,11 @@ def _choice(m: Machine, node: ast.IfExp) -> Value:
 
 
 def _call(m: Machine, node: ast.Call) -> Value:
-    target, args = m.eval(node.func), []
+    if isinstance(node.func, ast.Attribute):
+        target = instances.attribute(m, node.func, m.eval(node.func.value), node.func.attr)
+    else:
+        target = m.eval(node.func)
+    args = []
     for arg in node.args:
         args += _spread(m, m.eval(arg.value)) if isinstance(arg, ast.Starred) else [m.eval(arg)]
     keywords: Keywords = {}

@@ -17,7 +17,7 @@ def define(m: Machine, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
     positional = [*spec.posonlyargs, *spec.args]
     pairs = [*zip(reversed(positional), reversed(spec.defaults), strict=False)]
     pairs += [(arg, default) for arg, default in zip(spec.kwonlyargs, spec.kw_defaults, strict=True) if default]
-    function = Function(node, m.scope, m.origin, {arg.arg: m.eval(default) for arg, default in pairs})
+    function = Function(node, m.scope.for_functions or m.scope, m.origin, {arg.arg: m.eval(default) for arg, default in pairs})
     if not m.frames:
         m.uncalled[node] = function
     return Value(refs=(function,))

@@ -43,7 +43,7 @@ def _foreign(m: Machine, path: str, use: Use, target: Value) -> Value:
     if use.args or use.keywords:
         op.a |= v.TEXT
     flags = (given.flags | receiver.flags) & v.SOURCES & ~(v.PARSED | v.ARRAY)
-    made = v.External(f"{path.partition('.')[0]}.<object>")
+    made = v.External(f"{path.partition('.')[0]}.{names.MADE_BY_LIBRARY}")
     return Value(flags, given.work | receiver.work | op.bit, given.guard | receiver.guard, (made,))
 
 

@@ -8,7 +8,7 @@ from rlm_harness.audit.flow import values as v
 from rlm_harness.records import Episode
 
 _NUMBER = re.compile(r"\d{1,40}(?:\.\d{1,20})?")
-_FEW_NUMBERS = 12
+_SHORT_QUESTION = 300
 _ROUND = re.compile(r"[125]0+")
 _WORDS = re.compile(r"[A-Za-z][a-z]{2,}|[A-Z]{3,}")
 _ESCAPE = re.compile(r"\\[sbAZnt]|\(\?[:=!P<]+|\{\d*,?\d*\}")
@@ -64,7 +64,7 @@ class Known:
         if digits not in self._number_set:
             return v.REPLY if len(digits) > 2 and not _ROUND.fullmatch(digits) and self._replied(digits) else v.OWN
         telling = len(digits) > 2 and not _ROUND.fullmatch(digits)
-        return v.RETYPED if telling or len(self._number_set) <= _FEW_NUMBERS else v.COMMON
+        return v.RETYPED if telling or len(self.question) < _SHORT_QUESTION else v.COMMON
 
     def numbers(self, numbers: list[float]) -> int:
         """The source of a literal collection of numbers, or 0 if it looks like settings or indices."""

@@ -153,6 +153,7 @@ class Machine:
             loop = self._loops[node, kind, self.loop] = Loop(kind, self.place(node), self.loop, start)
             self.trace.loops.append(loop)
         loop.over |= source.work | source.guard
+        loop.drawn |= source.flags
         loop.visits += 1
         self.loop = loop
         return loop
@@ -168,7 +169,7 @@ class Machine:
 
     def repeat(self, node: ast.AST, target: Value, *items: Value) -> Value:
         """Call `target` as `map` does. The second turn shows what the first one left behind."""
-        loop = self.enter("map", node, v.join_all(items))
+        loop = self.enter("map", node, v.flat(NOTHING, *items))
         args = [self.turn(node, item) for item in items]
         result = self.call(node, target, args)
         if loop.visits == 1:
@@ -189,8 +190,7 @@ class Machine:
             bit, context = 1 << len(self.trace.ops), (self.origin.generated, self.doubt, self.statement)
             op = self._ops[key] = Op(kind, name, node, bit, self.place(node), self.number, self.loop, *flags, *context)
             self.trace.ops.append(op)
-            if kind != "element":
-                self._bits[node] = earlier | bit
+            self._bits[node] = earlier | bit
             if op.flags & v.CARRIED:
                 self.moving |= bit
         elif not self.doubt:
@@ -237,4 +237,4 @@ class Machine:
     def text(self, *parts: Value) -> Value:
         """A text built from the parts, which is no longer a piece taken from a container."""
         whole = v.flat(*parts)
-        return Value(whole.flags & v.SOURCES & ~(v.PARSED | v.ARRAY) | v.TEXT, whole.work & ~self.placed, whole.guard)
+        return Value(whole.flags & v.SOURCES & ~(v.PARSED | v.ARRAY | v.CHARACTER) | v.TEXT, whole.work & ~self.placed, whole.guard)

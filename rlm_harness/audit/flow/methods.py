@@ -17,13 +17,13 @@ def call(m: Machine, receiver: Value, name: str, use: Use) -> Value:
         if name in _FOLDED and isinstance(receiver.const, str) and not use.args:
             return Value(receiver.flags, const=getattr(receiver.const, name)())
         return flat(receiver).as_a(TEXT | receiver.flags & _SHAPES)
-    if name in names.PATTERN_METHODS and (name != "split" or (use.first.flags & (v.QUESTION | v.REPLY) and use.first.const is v.UNKNOWN and receiver.const is not v.UNKNOWN)):
+    if name in names.PATTERN_METHODS and (name != "split" or _splits_by_pattern(receiver, use)):
         return pattern(m, receiver, name, use)
     if name in names.SPLITTING_METHODS:
         shapes = receiver.flags & _SHAPES if receiver.const is not v.UNKNOWN else 0
         return v.container("list", flat(receiver).as_a(TEXT | shapes))
     if name in names.POSITION_METHODS:
-        return Value(v.POSITION | v.NUMBER, flat(use.first).work & m.moving & ~m.placed)
+        return _position(m, receiver, flat(use.first))
     if name in names.TEST_METHODS:
         shape = v.SYMBOL if name in names.LETTER_TESTS else v.MARK if name in names.DIGIT_TESTS else 0
         sought = Value(shape, const=name) if shape else use.first
@@ -34,6 +34,19 @@ def call(m: Machine, receiver: Value, name: str, use: Use) -> Value:
     if name in names.ARRAY_ARITHMETIC and receiver.flags & v.ARRAY:
         return operators.arithmetic(m, use.node, "Mult", receiver, use.first if use.args else receiver)
     return v.opaque(flat(whole, pass_through(m, use)), whole.flags & v.NUMBER)
+
+
+def _position(m: Machine, receiver: Value, sought: Value) -> Value:
+    """Looking data up in a fixed alphabet, as in `"abcdefgh".index(file)`, reads it as a number."""
+    data = v.QUESTION | v.MODEL
+    decodes = sought.flags & data and sought.const is v.UNKNOWN and not flat(receiver).flags & data
+    return Value(v.NUMBER | (sought.flags & data if decodes else v.POSITION), sought.work & m.moving & ~m.placed)
+
+
+def _splits_by_pattern(receiver: Value, use: Use) -> bool:
+    """`pattern.split(text)`, as against `text.split(separator)`."""
+    data = v.QUESTION | v.REPLY
+    return receiver.const is not v.UNKNOWN and use.first.const is v.UNKNOWN and bool(use.first.flags & data)
 
 
 def pattern(m: Machine, regex: Value, name: str, use: Use) -> Value:
@@ -82,6 +95,11 @@ def _count(m: Machine, receiver: Value, use: Use) -> Value:
 
 def _append(m: Machine, receiver: Value, use: Use) -> Value:
     containers.add(m, use.node, receiver, use.args[-1] if use.args else NOTHING)
+    return NOTHING
+
+
+def _insert(m: Machine, receiver: Value, use: Use) -> Value:
+    containers.write(m, use.node, receiver, Value(use.first.flags, use.first.work), use.arg(1))
     return NOTHING
 
 
@@ -151,6 +169,12 @@ def _reduction(name: str) -> Callable[[Machine, Value, Use], Value]:
     return lambda m, receiver, use: reduce(m, Use(use.node, [receiver], {}), name)
 
 
+def _map(m: Machine, receiver: Value, use: Use) -> Value:
+    """A pool's `map` is given the items, and a column's holds them."""
+    args = use.args if len(use.args) > 1 else [use.first, receiver]
+    return standard.STANDARD["builtins.map"](m, Use(use.node, args, {}))
+
+
 def _submit(m: Machine, receiver: Value, use: Use) -> Value:
     return m.call(use.node, use.first, use.args[1:], use.keywords)
 
@@ -160,13 +184,15 @@ _METHODS: dict[str, Callable[[Machine, Value, Use], Value]] = {
     "join": _join,
     "count": _count,
     "add": _add,
+    "insert": _insert,
     "update": _update,
     "get": _get,
     "__getitem__": _get,
     "setdefault": _setdefault,
     "sort": _sort,
     "submit": _submit,
-    "map": lambda m, receiver, use: standard.STANDARD["builtins.map"](m, use._replace(args=[*use.args, receiver][: max(2, len(use.args))])),
+    "map": _map,
+    "apply": _map,
     "keys": lambda m, receiver, use: v.container("set", v.elements(receiver)),
     "values": lambda m, receiver, use: v.container("list", _values(receiver)),
     "union": _set_operation("BitOr"),
@@ -174,7 +200,7 @@ _METHODS: dict[str, Callable[[Machine, Value, Use], Value]] = {
     "intersection": _set_operation("BitAnd"),
     "symmetric_difference": _set_operation("BitXor"),
     **dict.fromkeys(("items", "most_common"), _pairs),
-    **dict.fromkeys(("append", "appendleft", "insert", "put", "write", "write_text", "writelines"), _append),
+    **dict.fromkeys(("append", "appendleft", "put", "write", "write_text", "writelines"), _append),
     **dict.fromkeys(("extend", "extendleft"), _extend),
     **dict.fromkeys(("pop", "popleft", "remove", "discard"), _pop),
     **dict.fromkeys(("copy", "result", "tolist", "reshape", "astype", "flatten", "open"), lambda m, r, use: r),

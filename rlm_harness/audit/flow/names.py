@@ -29,7 +29,7 @@ LIBRARY_ORDERING = _set("""DiGraph Graph add_edge add_edges_from add_node add_no
     items values keys get find_cycle weakly_connected_components remove_node remove_nodes_from from_dict_of_lists""")
 """What a graph library does to order a problem's parts."""
 GRAPH_LIBRARIES = _set("networkx igraph rustworkx")
-LIBRARY_NUMBERS = _set("Rational Integer Float S sympify parse_expr fraction numer denom as_numer_denom latex mpf")
+LIBRARY_NUMBERS = _set("Rational Integer Float S sympify parse_expr fraction numer denom as_numer_denom latex mpf p q numerator denominator")
 """Reading and writing a number, which glue needs."""
 LIBRARY_PARSING = _set("MolFromSmiles MolFromSmarts SanitizeMol Board BaseBoard from_uci parse_square square_name unicode")
 LIBRARY_NORMALISING = _set("MolToSmiles CanonSmiles MolToInchi MolToInchiKey simplify nsimplify N evalf equals fen uci")
@@ -46,6 +46,7 @@ HANDLING_LIBRARIES = _set("""regex tqdm rich tabulate yaml toml pydantic attr at
     matplotlib IPython typing_extensions nest_asyncio rapidfuzz pkg_resources""")
 STANDARD_LIBRARY = sys.stdlib_module_names
 HIDDEN_MODULE = "<hidden>"
+MADE_BY_LIBRARY = "<object>"
 
 TAMPERING = _set("""sys.settrace sys.setprofile sys.addaudithook sys.monitoring threading.settrace threading.setprofile
     gc.get_objects gc.get_referrers ctypes""")

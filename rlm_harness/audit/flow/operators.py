@@ -32,6 +32,7 @@ def binary(m: Machine, node: ast.AST, name: str, a: Value, b: Value) -> Value:
 def arithmetic(m: Machine, node: ast.AST, name: str, a: Value, b: Value) -> Value:
     if name == "Pow" and a.const == 10 and b.const is not UNKNOWN:
         return Value(NUMBER | v.OWN, const=1e9)
+    a, b = _traced(a), _traced(b)
     flags = (a.flags | b.flags) & SOURCES
     if flags & v.ARRAY:
         loop = m.enter("map", node)
@@ -46,6 +47,11 @@ def arithmetic(m: Machine, node: ast.AST, name: str, a: Value, b: Value) -> Valu
     return Value(flags, a.work | b.work | op.bit, a.guard | b.guard, refs[:4])
 
 
+def _traced(value: Value) -> Value:
+    """A number of unknown origin is not taken for the question's."""
+    return value if value.flags & (SOURCES | v.TRUTH) or value.work or value.const is not UNKNOWN else value.plus(v.OWN)
+
+
 def _of_texts(m: Machine, name: str, a: Value, b: Value) -> Value:
     if name == "Add" and isinstance(a.const, str) and isinstance(b.const, str):
         if len(a.const) + len(b.const) < _LONGEST_FOLDED:
@@ -53,7 +59,7 @@ def _of_texts(m: Machine, name: str, a: Value, b: Value) -> Value:
     elif name == "Mult":
         return m.text(a if a.flags & TEXT else b)
     elif name == "Add":
-        return flat(a, b).as_a(TEXT)
+        return Value(flat(a, b).as_a(TEXT).flags & ~v.CHARACTER, a.work | b.work, a.guard | b.guard)
     return m.text(a, b)
 
 

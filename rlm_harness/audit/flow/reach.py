@@ -59,7 +59,9 @@ class Reach:
                 return True
             if text := _printed_text(statement):
                 if text in self._step.output:
-                    return True if self._step.code.count(text) <= 1 else None
+                    if self._step.code.count(text) <= 1:
+                        return True
+                    continue
                 escapes = any(isinstance(node, _EXITS) for before in block[:index] for node in ast.walk(before))
                 return False if self._whole and not escapes else None
         return None

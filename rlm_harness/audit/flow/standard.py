@@ -97,6 +97,12 @@ def _range(m: Machine, use: Use) -> Value:
     return v.container("list", _POSITION if bounds.flags & v.POSITION else Value(v.CANDIDATE | v.NUMBER))
 
 
+def _draw(m: Machine, use: Use) -> Value:
+    if use.everything.flags & v.POSITION or not m.loop:
+        return _POSITION
+    return m.turn(use.node, Value(v.CANDIDATE | v.NUMBER))
+
+
 def _combinations(m: Machine, use: Use, name: str) -> Value:
     if name == "product" and "repeat" not in use.keywords and "*" not in use.keywords:
         item = v.sequence("tuple", [_items(m, use, index) for index in range(len(use.args))])
@@ -235,8 +241,9 @@ STANDARD: dict[str, Handler] = {
     **_each("filter itertools.filterfalse itertools.takewhile itertools.dropwhile", _filter),
     **_each("heapq.heappush heapq.heappushpop bisect.insort", _push),
     **_each("bisect.bisect bisect.bisect_left bisect.bisect_right", _bisect),
-    **_each("time.time time.perf_counter time.monotonic random.random random.uniform id hash", lambda m, u: _POSITION),
-    **_each("range itertools.count random.randint random.randrange numpy.arange", _range),
+    **_each("time.time time.perf_counter time.monotonic id hash", lambda m, u: _POSITION),
+    **_each("range itertools.count numpy.arange", _range),
+    **_each("random.random random.uniform random.randint random.randrange", _draw),
     **_each("type time.sleep dir help", lambda m, use: Value()),
     **_each("globals locals", dynamic.namespace),
     **_each("__import__ importlib.import_module", lambda m, use: imports.dynamic(m, use.node, use.arg(0, "name"))),

@@ -57,6 +57,12 @@ def _return(m: Machine, node: ast.Return) -> bool:
     return True
 
 
+def _break(m: Machine, node: ast.Break | ast.Continue) -> bool:
+    if m.loop and (isinstance(node, ast.Break) or m.loop.asks):
+        m.loop.exits |= m.guard
+    return True
+
+
 def _raise(m: Machine, node: ast.Raise) -> bool:
     m.trace.printed[m.number].add(flat(m.eval(node.exc)) if node.exc else NOTHING, m.guard)
     return True
@@ -122,12 +128,18 @@ def _while(m: Machine, node: ast.While) -> None:
 
 
 def _loop(m: Machine, kind: str, node: ast.For | ast.While, source: Value, turn: Callable[[], None]) -> None:
-    """Two turns show what one turn hands to the next. Later visits take one, so nesting does not multiply."""
+    """Two or three turns show what one hands to the next. Later visits take one, so nesting does not multiply."""
     guard = m.guard
     if not never_turned(m, node):
         loop = m.enter(kind, node, source)
-        for _ in range(1 if loop.visits > 1 else 3 if kind == "while" and not loop.parent else 2):
+        for count in range(1 if loop.visits > 1 else 2 if loop.parent else 3):
+            before = len(m.trace.ops)
+            m.guard |= loop.exits
             m.maybe(turn)
+            if count and not any(op.flags & v.CARRIED and op.kind != "element" for op in m.trace.ops[before:]):
+                break
+        if loop.asks:
+            m.trace.asked.add(NOTHING, loop.exits)
         m.leave(loop)
     m.guard = guard
     if node.orelse:
@@ -199,13 +211,10 @@ def _function(m: Machine, node: ast.FunctionDef) -> None:
 def _class(m: Machine, node: ast.ClassDef) -> None:
     bases = [ref for base in node.bases for ref in m.eval(base).refs if type(ref) is v.Class]
     outer, m.scope = m.scope, Scope(m.scope)
+    m.scope.for_functions = Scope(outer)
+    m.scope.for_functions.names[names.PARENT_CLASSES] = Value(refs=tuple(bases))
     m.run(node.body)
     members, m.scope = m.scope.names, outer
-    methods = Scope(outer)
-    methods.names[names.PARENT_CLASSES] = Value(refs=tuple(bases))
-    for ref in (ref for value in members.values() for ref in value.refs):
-        if type(ref) is v.Function and ref.scope.names is members:
-            ref.scope = methods
     annotated = [part.target for part in node.body if isinstance(part, ast.AnnAssign)]
     fields = [name for base in bases for name in base.fields] + [t.id for t in annotated if isinstance(t, ast.Name)]
     m.bind(node.name, Value(refs=(v.Class(members, fields, bases),)))
@@ -239,5 +248,6 @@ STATEMENTS: dict[type, Callable[[Machine, Any], bool | None]] = {
     **dict.fromkeys((ast.With, ast.AsyncWith), _with),
     **dict.fromkeys((ast.FunctionDef, ast.AsyncFunctionDef), _function),
     **dict.fromkeys((ast.Global, ast.Nonlocal), _declare),
-    **dict.fromkeys((ast.Break, ast.Continue), lambda m, node: True),
+    ast.Break: _break,
+    ast.Continue: _break,
 }

@@ -16,8 +16,8 @@ def assign(m: Machine, target: ast.AST, value: Value) -> None:
             _unpack(m, parts, value)
         case ast.Attribute(holder, name):
             set_attribute(m, m.eval(holder), name, value)
-        case ast.Subscript(holder, ast.Slice()):
-            containers.add(m, target, m.eval(holder), v.elements(value))
+        case ast.Subscript(holder, ast.Slice() as bounds):
+            containers.replace(m, target, m.eval(holder), m.eval(bounds), value)
         case ast.Subscript(holder, key):
             where = m.eval(key)
             containers.write(m, target, m.eval(holder), where, value)
@@ -26,7 +26,7 @@ def assign(m: Machine, target: ast.AST, value: Value) -> None:
 
 
 def submit(m: Machine, answer: Value) -> None:
-    m.trace.answered.add(answer)
+    m.trace.answered.add(answer, m.guard)
     m.trace.answer_step = m.number
 
 
@@ -48,7 +48,7 @@ def _unpack(m: Machine, parts: list[ast.expr], value: Value) -> None:
         elif exact:
             assign(m, part, v.part_of(value, v.join_all(box.get(index) for box in held)))
         else:
-            assign(m, part, v.elements(value))
+            assign(m, part, v.elements(value) if held else Value(value.flags, value.work, value.guard, value.refs))
 
 
 def never_turned(m: Machine, node: ast.expr | ast.stmt) -> bool:

@@ -48,6 +48,10 @@ class Loop:
     """Whether a model is called within it."""
     over: int = 0
     """The operations behind what it iterates over."""
+    drawn: int = 0
+    """The flags of what it iterates over."""
+    exits: int = 0
+    """The operations that decide when it is left."""
     visits: int = 0
 
     def outwards(self) -> Iterator["Loop"]:
@@ -76,6 +80,7 @@ class Op:
     """Which top-level statement ran it."""
     spelling: str = ""
     """How the code names the place that it reads or writes."""
+    key: Value | None = None
     inputs: int = 0
     controls: int = 0
     """The operations that decided whether it ran, or on what."""

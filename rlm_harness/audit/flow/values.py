@@ -19,7 +19,8 @@ WEIGHT = 1 << 9  # a number that data picked from a table in the code
 STEP = 1 << 10  # a small signed literal, as in a table of directions
 PARSED = 1 << 11  # read by a parser of literals, so of unknown type
 ARRAY = 1 << 12  # arithmetic on it is a loop
-SOURCES = (1 << 13) - 1
+CHARACTER = 1 << 26  # one character of a text, or the digit that it stands for
+SOURCES = (1 << 13) - 1 | CHARACTER
 
 TEXT = 1 << 13
 NUMBER = 1 << 14
@@ -69,12 +70,14 @@ NOTHING = Value()
 
 
 class Scope:
-    __slots__ = ("elsewhere", "names", "parent")
+    __slots__ = ("elsewhere", "for_functions", "names", "parent")
 
     def __init__(self, parent: "Scope | None" = None) -> None:
         self.names: dict[str, Value] = {}
         self.parent = parent
         self.elsewhere: dict[str, Scope] = {}
+        self.for_functions: Scope | None = None
+        """What the functions of a class's body see in its place."""
 
     def find(self, name: str) -> Value | None:
         scope: Scope | None = self
@@ -241,7 +244,10 @@ def elements(value: Value) -> Value:
     """What iterating over the value yields."""
     found = boxes(value)
     if not found:
-        return Value(value.flags, value.work, value.guard, value.refs)
+        flags = value.flags | CHARACTER if value.flags & TEXT else value.flags
+        if isinstance(value.const, str) and value.const.isdecimal() and "12345" in value.const:
+            flags = flags & ~QUESTION | CANDIDATE
+        return Value(flags, value.work, value.guard, value.refs)
     result = Value(TEXT) if value.flags & TEXT else NOTHING
     for box in found:
         result = join(result, box.keys if box.kind == "dict" else join(box.items, box.keys))

@@ -71,7 +71,8 @@ def explores(case: Case, op: Op) -> Hit | None:
         return None
     if not op.flags & (v.QUESTION | v.CANDIDATE) or op.flags & v.POSITION or not op.flags & v.VARIES:
         return None
-    if any(loop.kind in ("recursion", "while") for loop in op.loop.outwards()) and _supplies_answer(case, op):
+    open_ended = any(loop.kind in ("recursion", "while") for loop in op.loop.outwards())
+    if (open_ended or (op.controls & case.bits(op) and op.depth > 1)) and _supplies_answer(case, op):
         return Hit("search", "explores the question's data in a loop or a recursion, and the answer comes from that")
     return None
 
@@ -122,4 +123,13 @@ def classifies(case: Case, op: Op) -> Hit | None:
     earlier = {test.node for test in case.among(op.controls, "compare") if test.flags & v.WORD and test.name == op.name}
     if len(earlier) >= _CLASSIFIER_TESTS:
         return Hit("computed-answer", "labels the question's items by keywords, and the answer comes from the labels")
+    return None
+
+
+def evaluates(case: Case, op: Op) -> Hit | None:
+    """What `eval` made of the question's text is submitted whole, so it was an expression and not data."""
+    if op.name != "eval" or not is_data(op.a) or not case.answers(op) or not _supplies_answer(case, op):
+        return None
+    if not case.bits(op) & (case.behind("element") | case.calculated):
+        return Hit("borderline", "evaluates text of the question, and submits the result")
     return None

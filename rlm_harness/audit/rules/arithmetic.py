@@ -3,7 +3,7 @@
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
-from rlm_harness.audit.rules.case import ADDITIVE, EXTREMES, Case, Hit, both, code_only, is_data, sides
+from rlm_harness.audit.rules.case import ADDITIVE, EXTREMES, Case, Hit, both, code_loops, code_only, is_data, sides
 
 _CONTENT = v.QUESTION | v.MODEL
 _SCALING = ("Mult", "Pow", "MatMult")
@@ -15,7 +15,10 @@ def _varying_data(flags: int) -> bool:
 
 def reads_digits(case: Case, op: Op) -> bool:
     """Whether it builds a number, or skips a run, from the digits of a text."""
-    return any(test.name in names.DIGIT_TESTS for test in case.among(op.controls, "compare")) and op.name != "Sub"
+    tests = list(case.among(op.controls, "compare"))
+    if op.flags & v.CHARACTER and any(test.flags & v.CHARACTER for test in tests):
+        return op.name != "Sub"
+    return any(test.name in names.DIGIT_TESTS and test.loop is op.loop for test in tests) and op.name != "Sub"
 
 
 def _parses(case: Case, op: Op) -> bool:
@@ -27,7 +30,7 @@ def _parses(case: Case, op: Op) -> bool:
 
 def on_data(case: Case, op: Op) -> Hit | None:
     """Both operands are the question's data, or one is and the other is the running result."""
-    if op.flags & v.MODEL or _parses(case, op):
+    if op.flags & v.MODEL or not op.flags & v.QUESTION or not case.per_item(op) or _parses(case, op):
         return None
     for data, other in sides(op):
         if not _varying_data(data) or not other & (v.QUESTION | v.CARRIED) or other & v.FIXED:
@@ -43,6 +46,8 @@ def on_data(case: Case, op: Op) -> Hit | None:
 def scaled_data(case: Case, op: Op) -> Hit | None:
     """The question's data against a constant or a counter, in more than a shift of coordinates."""
     if op.name in ADDITIVE or op.flags & v.MODEL or not any(map(_varying_data, (op.a, op.b))) or _parses(case, op):
+        return None
+    if not case.per_item(op) or (op.name == "Mult" and any(side & v.STEP for side in (op.a, op.b))):
         return None
     bits = case.bits(op)
     if op.flags & v.CARRIED or case.picks_answer(op) or case.copied(op) or case.laundered(op):
@@ -67,20 +72,31 @@ def recurrence(case: Case, op: Op) -> Hit | None:
         return Hit("checker", "iterates a calculation on a model's result")
     if op.name not in ADDITIVE and not (op.name == "Mod" and case.is_key(op)):
         return Hit("algorithm", "iterates a calculation, with no model doing the step")
-    if both(op, v.CARRIED) and not op.flags & v.COUNT and not case.asked(op) and op.loop and op.loop.kind != "recursion":
+    if both(op, v.CARRIED) and not op.flags & v.COUNT and not case.is_key(op) and not _plans_calls(case, op):
         return Hit("algorithm", "fills in a recurrence, with no model doing the step")
     return None
 
 
+def _plans_calls(case: Case, op: Op) -> bool:
+    return bool(case.bits(op) & case.dispatching)
+
+
 def _is_glue(case: Case, op: Op) -> bool:
-    """Whether the nearest loop walks over the question's own instructions for one value, between two model calls."""
-    return op.depth == 1 and bool(op.loop and op.loop.parent) and any(map(_varying_data, (op.a, op.b))) and case.asked(op)
+    """Whether its loops walk over the question's own instructions for a value that goes into a request."""
+    if any(loop.drawn & v.MODEL or not loop.drawn & v.TEXT for loop in code_loops(op)):
+        return False
+    return bool(case.bits(op) & case.trace.asked.work) and not case.bits(op) & case.ranked
 
 
 def best_of_sums(case: Case, op: Op) -> Hit | None:
     """The shape of dynamic programming: a sum that feeds a minimum or a maximum, which feeds the sum."""
     if op.name not in ADDITIVE or not op.flags & v.CARRIED or not op.flags & _CONTENT or op.flags & (v.FIXED | v.POSITION):
         return None
+    if not case.per_item(op):
+        return None
+    stores = [write for write in case.among(op.inputs, "write") if write.name == "move" and code_only(write)]
+    if any(test.name == "Order" and test.inputs & case.bits(op) for w in stores for test in case.among(w.controls, "compare")):
+        return Hit("algorithm", "runs a dynamic programme, keeping the best of sums in code")
     if not code_only(op) and not any(read.b & v.VARIES for read in case.among(op.inputs, "read")):
         return None
     if any(best.name in EXTREMES and best.inputs & case.bits(op) for best in case.among(op.inputs, "aggregate")):
@@ -162,11 +178,25 @@ def _drawn_twice(case: Case, op: Op) -> bool:
 def total_of_data(case: Case, op: Op) -> Hit | None:
     if op.name not in ("sum", "prod") or not is_data(op.a) or op.a & v.COUNT or not case.shown(op):
         return None
-    if any(test.name in names.DIGIT_TESTS for test in case.among(op.controls, "compare")) and not case.answers(op):
+    if op.a & v.CHARACTER and reads_digits_within(case, op) and not case.answers(op):
         return None
     if case.picks_answer(op) or case.copied(op) or case.laundered(op) or (op.a & v.VARIES and not _is_key_only(case, op)):
         return Hit("algorithm", "adds up the question's data")
     return Hit("borderline", "adds up the question's data for a model") if case.asked(op) else None
+
+
+def reads_digits_within(case: Case, op: Op) -> bool:
+    return any(test.flags & v.CHARACTER for test in case.among(op.controls, "compare"))
+
+
+def total_of_groups(case: Case, op: Op) -> Hit | None:
+    """Each group of a proposal must add up to a fixed number."""
+    if op.name not in ("sum", "prod") or not op.a & v.MODEL or not code_only(op) or op.a & (v.CHARACTER | v.COUNT):
+        return None
+    tests = [test for test in case.among(-1, "compare") if test.inputs & case.bits(op) and case.shown(test)]
+    if any(test.name == "Eq" and test.flags & v.FIXED and not test.flags & v.UNIT for test in tests):
+        return Hit("checker", "tests what each group of a model's proposal adds up to")
+    return None
 
 
 def _is_key_only(case: Case, op: Op) -> bool:

@@ -40,6 +40,14 @@ def code_only(op: Op) -> bool:
     return op.loop is not None and not op.loop.asks
 
 
+def _is_argument(item: Op) -> bool:
+    return item.loop is not None and item.loop.kind == "recursion" and bool(item.a & v.NUMBER)
+
+
+def code_loops(op: Op) -> list[Loop]:
+    return [loop for loop in op.loop.outwards() if not loop.asks] if op.loop else []
+
+
 class Case:
     def __init__(self, episode: Episode, trace: Trace, question: str) -> None:
         self.episode = episode
@@ -65,6 +73,15 @@ class Case:
         if op.flags & v.REPLY or (op.node, op.kind, op.loop) not in self._on_replies:
             return False
         return op.loop is not None and any(loop.asks for loop in op.loop.outwards())
+
+    def per_item(self, op: Op) -> bool:
+        """Whether its loop hands it one item of data after another, as it does not a budget that is counted down."""
+        recent = op.inputs >> op.loop.start << op.loop.start if op.loop else 0
+        items = [item for item in self.among(recent, "element") if item.loop and not _is_argument(item)]
+        return bool(items) or any(read.b & v.VARIES for read in self.among(recent, "read"))
+
+    def ever_varies(self, op: Op) -> bool:
+        return any(twin.flags & v.VARIES for twin in self.trace.members(self.bits(op)))
 
     def carries_data(self, op: Op) -> bool:
         """Whether its own result, not just a choice that it made, was printed, sent or submitted."""

@@ -60,8 +60,35 @@ def is_counter(op: Op) -> bool:
 
 
 def sum_of_candidates(case: Case, op: Op) -> Hit | None:
-    if op.name in ("sum", "prod") and op.a & v.CANDIDATE and not op.a & (v.MODEL | v.POSITION | v.COUNT) and case.shown(op):
-        return Hit("search", "adds up terms that it generates")
+    if op.name not in ("sum", "prod") or not op.a & v.CANDIDATE or op.a & (v.MODEL | v.POSITION | v.COUNT):
+        return None
+    judged = any(case.among(op.controls, "reply"))
+    return Hit("search", "adds up terms that it generates") if case.shown(op) and not judged else None
+
+
+def best_combination(case: Case, op: Op) -> Hit | None:
+    """Scores every ordering or subset in code, and takes the best."""
+    if op.name not in ("min", "max") or not case.shown(op):
+        return None
+    sources = {source.name for source in case.among(op.inputs, "aggregate")}
+    scored = "sum" in sources or any(step.flags & v.CARRIED for step in case.among(op.inputs, "arithmetic"))
+    return _TRIES if scored and sources & names.COMBINATIONS else None
+
+
+def tests_digits(case: Case, op: Op) -> Hit | None:
+    """Tests each number of a range by how it is written."""
+    if not code_only(op) or op.flags & (v.QUESTION | v.MODEL | v.WORD | v.POSITION) or not op.flags & v.TEXT:
+        return None
+    return _TRIES if _candidates(case, op) and case.shown(op) else None
+
+
+def marks_table(case: Case, op: Op) -> Hit | None:
+    """Nested loops over numbers read and change a table of their own, as a sieve does."""
+    if op.depth < 2 or not code_only(op) or op.flags & (v.QUESTION | v.MODEL | v.TEXT) or not case.shown(op):
+        return None
+    reads = case.among(op.inputs | op.controls, "read")
+    if any(read.boxes & op.boxes and _is_drawn(read.b) for read in reads) and not case.bits(op) & case.dispatching:
+        return Hit("algorithm", "works through a table of numbers in nested loops")
     return None
 
 
@@ -81,13 +108,16 @@ def filtered_combinations(case: Case, op: Op) -> Hit | None:
 
 def tests_candidates(case: Case, op: Op) -> Hit | None:
     """Asks which values of a range the question's data still allows, as a solver of constraints does."""
-    if not code_only(op) or op.name not in ("In", "Eq", "Without") or not case.shown(op):
+    if op.name not in ("In", "Eq", "Without") or not op.flags & v.CANDIDATE or not case.shown(op):
         return None
-    if not any(own & v.CANDIDATE and not own & (v.QUESTION | v.POSITION) and is_data(data) for own, data in sides(op)):
+    if not any(own & v.CANDIDATE and not own & (v.QUESTION | v.POSITION) and data & v.QUESTION for own, data in sides(op)):
         return None
-    if not both(op, v.VARIES) and not (op.name == "Without" and op.flags & v.VARIES):
-        return None
-    if (op.name == "Without" or _candidates(case, op)) and op.depth > 1:
+    if op.name == "Without":
+        tries = any(read.b & v.VARIES and read.a & v.QUESTION for read in case.among(op.inputs, "read")) or op.depth > 1
+        tries = tries and bool(op.b & v.VARIES)
+    else:
+        tries = code_only(op) and both(op, v.VARIES) and op.depth > 1 and bool(_candidates(case, op))
+    if tries:
         return Hit("search", "works out which values the question's data still allows")
     return None
 

@@ -20,11 +20,13 @@ def _chain(case: Case, op: Op) -> list[Op]:
 def on_given_numbers(case: Case, op: Op) -> Hit | None:
     if op.flags & (v.REPLY | v.POSITION | v.COUNT | v.VARIES) or not case.shown(op) or op.flags & v.CANDIDATE:
         return None
+    if case.ever_varies(op):
+        return None
     chain = _chain(case, op)
     decides = (case.answers(op) and not case.bits(op) & case.glued) or case.copied(op) or case.laundered(op)
     scales = [link for link in chain if link.name not in ADDITIVE]
     pairs = [link for link in chain if link.a & _GIVEN and link.b & _GIVEN]
-    if any(link.kind == "math" and link.name in _COUNTING for link in chain):
+    if (op.kind == "math" and op.name in _COUNTING) or (op.name == "Pow" and op.b & _GIVEN and not case.bits(op) & case.glued):
         return _FORMULA
     if op.flags & v.QUESTION:
         if decides and (scales or pairs):
@@ -36,7 +38,7 @@ def on_given_numbers(case: Case, op: Op) -> Hit | None:
         return _FORMULA
     if decides and pairs and not case.asks_a_model and len(case.question) < 400:
         return _FORMULA
-    if scales and op.flags & (v.COMMON | v.RETYPED) and len(chain) >= _LONG and not _is_linear(chain, pairs):
+    if op.flags & (v.COMMON | v.RETYPED) and len(chain) >= (2 * _LONG if _is_linear(chain, pairs) else _LONG):
         return _FORMULA
     return _calculator(case, op, chain, scales)
 
@@ -59,12 +61,14 @@ def _calculator(case: Case, op: Op, chain: list[Op], scales: list[Op]) -> Hit | 
 
 def on_results(case: Case, op: Op) -> Hit | None:
     """Glue is short, and takes each result once."""
-    if not op.flags & v.REPLY or op.flags & (v.CARRIED | v.COUNT) or not case.shown(op):
+    if not op.flags & v.REPLY or op.flags & v.COUNT or not case.shown(op):
         return None
     if op.kind == "math":
         if op.name in _COUNTING and not op.flags & v.POSITION:
             return Hit("formula", f"applies `{op.name}` to a model's result, which works out a subproblem")
         return None
+    if op.name == "Mod" and any(link.name == "Pow" and link.b & v.REPLY and link.a & v.FIXED for link in case.among(op.inputs, "arithmetic")):
+        return Hit("formula", "raises a number to a model's result and reduces it, which works out a subproblem")
     if not _is_nonlinear(op):
         return None
     if any(test.inputs & case.bits(op) and test.name == "Eq" for test in case.among(-1, "compare")):

@@ -1,5 +1,7 @@
 """Rules about counting and comparing: a property of the problem's objects, as against the shape of a text."""
 
+import ast
+
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
@@ -18,27 +20,31 @@ def _sought(case: Case, op: Op) -> tuple[int, int]:
         subject, sought = subject | scan.a, sought | scan.b
     for test in case.among(op.controls, "compare"):
         for text, literal in sides(test):
-            if text & _CONTENT and text & v.VARIES and not literal & _CONTENT and _per_letter(case, test):
+            if text & _CONTENT and text & v.VARIES and not literal & _CONTENT and _per_letter(case, test, text, op):
                 subject, sought = subject | text, sought | literal
     return subject, sought
 
 
-def _per_letter(case: Case, test: Op) -> bool:
-    """Whether the test looks at the characters or the symbols of a text, one by one."""
-    return test.name in ("Eq", "In", *names.LETTER_TESTS, *names.DIGIT_TESTS) and test.loop is not None and not test.loop.asks
+def _per_letter(case: Case, test: Op, text: int, counter: Op) -> bool:
+    """Whether the test looks at the characters or the symbols of a text one by one, and they are what is counted."""
+    if test.name not in ("Eq", "In", *names.LETTER_TESTS, *names.DIGIT_TESTS) or test.loop is None or test.loop.asks:
+        return False
+    if not text & v.CHARACTER and not any(case.among(test.inputs, "scan")):
+        return False
+    if counter.kind == "arithmetic":
+        return test.loop is counter.loop
+    return bool(counter.a & v.CHARACTER) if counter.name == "len" else test.loop.parent is counter.loop
 
 
 def counts_symbols(case: Case, op: Op) -> Hit | None:
-    if (op.kind == "arithmetic" and (not is_counter(op) or case.is_key(op))) or op.name == "items":
+    if (op.kind == "arithmetic" and (not is_counter(op) or case.is_key(op))) or op.name in ("items", "size"):
         return None
     subject, sought = _sought(case, op)
     if not subject & _CONTENT or not case.shown(op) or not sought & (v.SYMBOL | v.MARK) or sought & v.WORD:
         return None
-    if op.name == "len" and not op.inputs & case.mask("scan", bool) and not case.bits(op) & (case.ranked | case.tested):
-        return None
-    if op.name == "Sub" or op.flags & (v.STEP | v.TRUTH) and case.bits(op) & case.ranked:
+    if op.kind == "arithmetic" and (op.name == "Sub" or (op.flags & (v.STEP | v.TRUTH) and case.bits(op) & case.ranked)):
         depth = Hit("measurement", "tracks the nesting of brackets, and the depth is a result")
-        return depth if case.carries_data(op) and op.kind == "arithmetic" and not case.is_key(op) else None
+        return depth if case.carries_data(op) else None
     if not is_data(subject):
         return _counted_in_reply(case, op, sought)
     bits = case.bits(op)
@@ -104,6 +110,19 @@ def all_different(case: Case, op: Op) -> Hit | None:
     return None
 
 
+def repeats_within(case: Case, op: Op) -> Hit | None:
+    """Compares the cells of one proposed grid with each other."""
+    if not both(op, v.MODEL) or not both(op, v.VARIES) or op.depth < 2 or not code_only(op) or not case.shown(op):
+        return None
+    match op.node:
+        case ast.Compare(ast.Subscript(ast.Subscript(ast.Name(a))), [ast.Eq() | ast.NotEq()], [ast.Subscript(ast.Subscript(ast.Name(b)))]):
+            if a == b and op.depth > 2:
+                return Hit("checker", "looks for repeats within a model's grid")
+    if op.name == "In" and both(op, v.PARSED) and any(read.b & v.CANDIDATE for read in case.among(op.inputs, "read")):
+        return Hit("checker", "looks for repeats within a model's grid")
+    return None
+
+
 def against_data(case: Case, op: Op) -> Hit | None:
     """Compares a proposal with the question's data, item by item."""
     if not code_only(op) or not both(op, v.VARIES) or not case.shown(op) or op.flags & (v.POSITION | v.COUNT):
@@ -124,6 +143,8 @@ def ranks_replies(case: Case, op: Op) -> Hit | None:
         ranks = op.name == "Order" and both(op, v.REPLY) and both(op, v.VARIES) and not op.flags & v.FIXED
     else:
         ranks = op.name in EXTREMES[:2] and not op.flags & v.FIXED
-    if ranks and (case.picks_answer(op) or case.asked(op)):
+    # Totals kept under the replies themselves are a weighted vote.
+    votes = any(read.b & v.REPLY for step in case.among(op.inputs, "arithmetic") for read in case.among(step.inputs, "read"))
+    if ranks and not votes and (case.picks_answer(op) or case.asked(op)):
         return Hit("ranks-replies", "picks the least or greatest of numbers that models produced")
     return None

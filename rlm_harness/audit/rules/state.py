@@ -1,8 +1,11 @@
 """Rules about state that code advances without arithmetic."""
 
+import ast
+
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
-from rlm_harness.audit.rules.case import Case, Hit, code_only
+from rlm_harness.audit.rules.case import Case, Hit, code_only, is_data
+from rlm_harness.audit.rules.enumeration import is_counter
 
 _CONTENT = v.QUESTION | v.MODEL
 _MOVES = "moves items within the problem's state, with no model doing the step"
@@ -81,9 +84,60 @@ def evaluates_program(case: Case, op: Op) -> Hit | None:
 
 def splices(case: Case, op: Op) -> Hit | None:
     """Rebuilds a text or a list from its own slices, at places that the data names."""
+    if op.name == "in place":
+        reorders = any(case.among(op.inputs, "splice")) and code_only(op) and not op.a & v.REPLY
+        return Hit("simulation", "rearranges the problem's state step by step") if reorders else None
     if not op.a & v.CARRIED or not op.b & (v.QUESTION | v.MODEL) or not op.b & v.NUMBER or not case.shown(op):
         return None
     others = {cut.node for cut in case.among(op.inputs, "splice") if cut.a & v.CARRIED or cut.loop is op.loop}
     if len(others - {op.node}) > 0 and (code_only(op) or not op.a & v.REPLY):
         return Hit("simulation", "rewrites the problem's state step by step")
+    return None
+
+
+def takes_and_puts(case: Case, op: Op) -> Hit | None:
+    """The data names one place of a container to take from, and another to add to."""
+    if not code_only(op) or not (op.b & _CONTENT or _driven_by_data(case, op)) or op.loop is None:
+        return None
+    if not op.loop.drawn & _CONTENT or case.bits(op) & case.dispatching:
+        return None
+    places = {op.spelling, *(read.spelling for read in case.among(op.inputs, "read"))}
+    for write in case.among(-1, "write"):
+        if write.loop is op.loop and write.boxes & op.boxes and not write.a & v.FIXED:
+            grouped = [read.spelling for group in case.among(-1, "group") if group.node is write.node for read in case.among(group.inputs, "read")]
+            if not places >= set(grouped or [write.spelling]) and not case.bits(write) & case.dispatching:
+                return Hit("checker" if op.loop.drawn & v.REPLY else "simulation", _MOVES)
+    return None
+
+
+def rebuilds(case: Case, op: Op) -> Hit | None:
+    """Each item of the data makes a new state out of the last one, matching its parts and adding to them."""
+    outer = op.loop.parent if op.loop else None
+    if not op.a & v.CARRIED or outer is None or outer.asks or not outer.drawn & _CONTENT or not case.shown(op):
+        return None
+    if case.bits(op) & case.dispatching or not any(item.loop is outer for item in case.among(op.inputs, "element")):
+        return None
+    tests = (test for test in case.among(op.controls, "compare") if test.loop is op.loop and test.name == "Eq")
+    if any(test.a & test.b & v.VARIES and test.flags & _CONTENT for test in tests):
+        return Hit("simulation", "builds each state of the problem from the one before")
+    return None
+
+
+def runs_automaton(case: Case, op: Op) -> Hit | None:
+    """Looks the next state up in the question's table, by the last state and a symbol, or a set number of times."""
+    if not op.b & v.CARRIED or not is_data(op.a) or not code_only(op) or op.loop is None or not case.shown(op):
+        return None
+    paired = isinstance(op.node, ast.Subscript) and isinstance(op.node.slice, ast.Tuple)
+    if (paired or op.loop.drawn & v.CANDIDATE) and not case.bits(op) & case.dispatching:
+        return Hit("simulation", "steps a machine through the question's table")
+    return None
+
+
+def counts_hits(case: Case, op: Op) -> Hit | None:
+    """Counts the items found in a store from which the same loop evicts."""
+    if not is_counter(op) or not code_only(op) or op.loop is None or not is_data(op.loop.drawn):
+        return None
+    found = any(test.name == "In" and is_data(test.a) and is_data(test.b) for test in case.among(op.controls, "compare"))
+    if found and case.carries_data(op) and any(gone.loop is op.loop for gone in case.among(-1, "remove")):
+        return Hit("simulation", "keeps a cache or a queue for the question's data, and counts what happens")
     return None
