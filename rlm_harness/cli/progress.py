@@ -44,11 +44,13 @@ def watching() -> Iterator[Callable[[Progress], None]]:
             last_line = time.monotonic()
             console.print(Text(f"{done}/{progress.total} episodes, {state}"))
 
-    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell starts a background job with SIGINT ignored, which would leave `kill -INT` without effect.
+    earlier = {stop: signal.signal(stop, signal.default_int_handler) for stop in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield watch
     finally:
-        signal.signal(signal.SIGTERM, earlier)
+        for stop, handler in earlier.items():
+            signal.signal(stop, handler)
         if console.is_terminal:
             bar.stop()
 

@@ -14,7 +14,8 @@ from tests.support.server import ScriptedServer
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="Ray is an extra, and is not installed")
 
 CELLS = (
-    "from concurrent.futures import ThreadPoolExecutor\nvotes = list(ThreadPoolExecutor(2).map(llm_query, [prompt] * 2))",
+    "from concurrent.futures import ThreadPoolExecutor\n"
+    "votes = list(ThreadPoolExecutor(2).map(llm_query, [prompt] * 2))",
     "print(votes)\nllm_query_batched([prompt] * 9)",
     "SUBMIT(votes[0])",
 )
