@@ -17,7 +17,7 @@ from rlm_harness.report.table import TOKENS, percent
 
 BAR = 0.64
 FILLS: dict[str, dict[str, Any]] = {
-    "eligible": {"facecolor": style.BLUE},
+    "eligible": {"facecolor": style.SKY},
     "review": {"facecolor": style.AMBER, "hatch": "...."},
     "ineligible": {"facecolor": style.VERMILION, "hatch": "////"},
     "counts": {"facecolor": style.GREY},
@@ -104,7 +104,7 @@ def spending(report: Report) -> Chart | None:
     arms = [arm for arm in report.arms.values() if arm.score.correct and arm.spending.total.tokens.at_least]
     if not arms:
         return None
-    fills: list[dict[str, Any]] = [{"facecolor": style.GREY}, {"facecolor": style.SKY, "hatch": "\\\\\\\\"}]
+    fills: list[dict[str, Any]] = [{"facecolor": style.GREY}, {"facecolor": style.GREEN, "hatch": "\\\\\\\\"}]
     labels = [label(arm.name) for arm in arms]
     figure, [axes] = style.panels(1, len(labels) * style.row_height(labels) + 0.1)
     for row, arm in enumerate(arms):

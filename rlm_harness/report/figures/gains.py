@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
@@ -18,12 +17,18 @@ from rlm_harness.report.table import percent, points
 _NET: dict[str, Any] = {"marker": "D", "markersize": 4.5, "color": style.INK, "markeredgecolor": style.PAPER}
 _FLAGGED: dict[str, Any] = {"marker": "D", "markersize": 5, "color": style.VERMILION}
 _UNFLAGGED: dict[str, Any] = {"marker": "o", "markersize": 5, "color": style.MUTED}
+_MARKS = {
+    "in a flagged pair of domains": _FLAGGED,
+    "in no flagged pair": _UNFLAGGED,
+    "not enough data": _UNFLAGGED | {"markerfacecolor": style.PAPER},
+}
 
 
 def gain(report: Report) -> Chart | None:
     if not report.comparisons:
         return None
-    labels = [f"{label(each.arm)}\nvs {label(each.baseline)}" for each in report.comparisons]
+    baselines = {each.baseline for each in report.comparisons}
+    labels = [label(each.arm) + f"\nvs {label(each.baseline)}" * (len(baselines) > 1) for each in report.comparisons]
     figure, [axes] = style.panels(1, len(labels) * style.row_height(labels) + 0.1)
     used: list[str] = []
     for row, comparison in enumerate(report.comparisons):
@@ -40,13 +45,14 @@ def gain(report: Report) -> Chart | None:
     style.name_rows(axes, labels)
     axes.use_sticky_edges = False
     axes.axvline(0, color=style.MUTED, linewidth=0.8)
-    axes.set_xlabel("Gain (percentage points)")
+    over = f" over {label(min(baselines), 50)}" if len(baselines) == 1 else ""
+    axes.set_xlabel(f"Gain{over} (percentage points)")
     style.legend(figure, [*fill_key(used), (Line2D([], [], linewidth=0.9, **_NET), "net gain")])
     caption = (
         "Paired by task. Each part is what the episodes with that verdict won, less what they lost. Whiskers are 95% "
         "intervals of the net gain."
     )
-    return Chart("How much of the gain was code", caption, figure)
+    return Chart("Gain, split by verdict", caption, figure)
 
 
 def divergence(report: Report) -> Chart | None:
@@ -55,7 +61,7 @@ def divergence(report: Report) -> Chart | None:
     if not tested:
         return None
     labels = [label(name) for name in names]
-    height = len(labels) * style.row_height(labels) + 0.85
+    height = len(labels) * style.row_height(labels) + 0.7
     figure, grid = style.panels(len(tested), height, most_columns=3 if len(tested) == 3 else 2)
     unbounded = False
     for axes, found in zip(grid, tested, strict=True):
@@ -63,36 +69,45 @@ def divergence(report: Report) -> Chart | None:
         unbounded |= not intervals
         _effects(axes, found, {name: row for row, name in enumerate(names)}, intervals)
         style.name_rows(axes, labels)
-    key: list[tuple[Artist, str]] = [
-        (Line2D([], [], linewidth=0.9, **_FLAGGED), "in a flagged pair of domains"),
-        (Line2D([], [], linewidth=0.9, **_UNFLAGGED), "in no flagged pair"),
-    ]
-    style.legend(figure, key)
+    used = {_status(found, name) for found in tested for name in found.domains}
+    style.legend(figure, [(Line2D([], [], linewidth=0.9, **mark), s) for s, mark in _MARKS.items() if s in used])
     caption = "A pair of domains is flagged where their difference is significant after Holm's correction."
     caption += " Whiskers are 95% intervals" + ("; a gain from counts has none." if unbounded else ".")
     if any(effect.score for found in tested for effect in found.domains.values()):
         caption += " Beside each domain is the share of its episodes that offloaded."
-    return Chart("Divergence between domains", caption + more, figure)
+    return Chart("Each arm, domain by domain", caption + more, figure)
 
 
 def _effects(axes: Axes, found: Divergence, rows: Mapping[str, int], intervals: Mapping[str, Interval | None]) -> None:
-    flagged = {name for contrast in found.contrasts if contrast.flagged for name in (contrast.high, contrast.low)}
     for name, effect in found.domains.items():
         if name not in rows:
             continue
-        mark = _FLAGGED if name in flagged else _UNFLAGGED
+        mark = _MARKS[_status(found, name)]
         style.whisker(axes, intervals.get(name), rows[name], mark["color"])
         axes.plot(100 * effect.effect, rows[name], **mark)
         if effect.score:
             style.beside(axes, rows[name], percent(effect.score.offloaded_share or 0, 0))
     if any(effect.score for effect in found.domains.values()):
         axes.annotate(
-            "offl.", (1, 1), (6, 0), xycoords="axes fraction", textcoords="offset points", color=style.MUTED, size=7.5
+            "offloaded",
+            (1, 1),
+            (6, 0),
+            xycoords="axes fraction",
+            textcoords="offset points",
+            color=style.MUTED,
+            size=6.5,
         )
     axes.axvline(0, color=style.MUTED, linewidth=0.8)
     axes.set_title(label(found.arm, 20))
     over = f"Gain over {found.baseline} (points)" if found.baseline else "Accuracy (%); no baseline"
     axes.set_xlabel(label(over, 28))
+
+
+def _status(found: Divergence, domain: str) -> str:
+    tested = [pair for pair in found.contrasts if domain in (pair.high, pair.low) and pair.p is not None]
+    if not tested:
+        return "not enough data"
+    return "in a flagged pair of domains" if any(pair.flagged for pair in tested) else "in no flagged pair"
 
 
 def _intervals(report: Report, found: Divergence) -> Mapping[str, Interval | None]:

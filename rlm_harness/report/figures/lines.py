@@ -41,7 +41,9 @@ def prompt_length(report: Report) -> Chart | None:
 
 def horizon(report: Report) -> Chart | None:
     panel = {row.arm: list(row.by_horizon.items()) for row in report.curves if row.by_horizon}
-    return _chart(report, "Accuracy against horizon", _WHISKERS, {"Horizon": panel}, "{} (dependent steps)")
+    return _chart(
+        report, "How accuracy changes with the horizon", _WHISKERS, {"Horizon": panel}, "{} (dependent steps)"
+    )
 
 
 def horizon_by_domain(report: Report) -> Chart | None:
@@ -53,7 +55,7 @@ def horizon_by_domain(report: Report) -> Chart | None:
         name: {row.arm: list(curve.items()) for row in report.curves if (curve := row.by_domain_and_horizon.get(name))}
         for name in names
     }
-    title = "Accuracy against horizon, by domain"
+    title = "How it changes in each domain"
     return _chart(report, title, _WHISKERS + more, by_domain, "Horizon (dependent steps)", titled=True)
 
 
@@ -108,7 +110,7 @@ def _line(axes: Axes, curve: Curve, mark: Mapping[str, Any], shift: float) -> No
 
 def _scales(axes: Axes, places: Sequence[float]) -> None:
     low, high = places[0], places[-1]
-    if low > 0 and high >= 8 * low:
+    if low > 0 and high >= 5 * low:
         axes.set_xscale("log")
         axes.set_xlim(low / (high / low) ** 0.07, high * (high / low) ** 0.07)
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))

@@ -13,6 +13,7 @@ import matplotlib as mpl
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from rlm_harness.report.layout import one_line
 
@@ -20,13 +21,15 @@ ImageFormat = Literal["svg", "png", "pdf"]
 
 INK, MUTED, GRID, PAPER = "#1d232b", "#5c6672", "#dfe3e8", "#ffffff"
 # From Okabe and Ito's palette. Hatching and markers repeat what a colour says.
-BLUE, AMBER, VERMILION, SKY, GREY = "#0072b2", "#e69f00", "#d55e00", "#56b4e9", "#8b949e"
-ARM_COLOURS = (BLUE, AMBER, "#009e73", "#cc79a7", SKY, VERMILION)
+BLUE, AMBER, GREEN, PINK, SKY, VERMILION = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"
+GREY = "#8b949e"
+ARM_COLOURS = (BLUE, AMBER, GREEN, PINK, SKY, VERMILION)
 MARKERS = "osD^vPX"
 
 WIDTH = 7.0
 """Inches: the text width of a two-column paper."""
 MOST_PANELS = 12
+_GAP = 0.05
 _NAME_WIDTH = 26
 _NAME_LINES = 4
 _SETTINGS: dict[Any, Any] = {
@@ -106,7 +109,7 @@ def panels(count: int, height: float, *, most_columns: int = 3, sharex: bool = T
     """A grid of `count` panels, each `height` inches tall, with room for a legend and an axis label."""
     rows = math.ceil(count / most_columns)
     columns = math.ceil(count / rows)
-    figure = _Figure(figsize=(WIDTH, rows * height + 0.7), layout="constrained")
+    figure = _Figure(figsize=(WIDTH, rows * height + 0.7), layout=ConstrainedLayoutEngine(wspace=_GAP, hspace=_GAP))
     made: list[Axes] = []
     for index in range(count):
         first = made[0] if made else None
@@ -130,10 +133,10 @@ def whisker(axes: Axes, interval: tuple[float, float] | None, row: float, colour
         axes.plot(ends, [row, row], color=colour, linewidth=0.9, marker="|", markersize=5, clip_on=False)
 
 
-def beside(axes: Axes, row: float, text: str, *, offset: float = 6, colour: str = INK) -> None:
+def beside(axes: Axes, row: float, text: str) -> None:
     """Write in the margin to the right of a row."""
     where = ("axes fraction", "data")
-    axes.annotate(text, (1, row), (offset, 0), xycoords=where, textcoords="offset points", va="center", color=colour)
+    axes.annotate(text, (1, row), (6, 0), xycoords=where, textcoords="offset points", va="center")
 
 
 def legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
@@ -156,5 +159,5 @@ def first_panels(names: Sequence[str], noun: str) -> tuple[Sequence[str], str]:
 def footnote(figure: Figure, text: str) -> None:
     figure.set_figheight(figure.get_figheight() + 0.16)
     strip = 0.16 / figure.get_figheight()
-    figure.set_layout_engine("constrained", rect=(0, strip, 1, 1 - strip))
+    figure.set_layout_engine(ConstrainedLayoutEngine(wspace=_GAP, hspace=_GAP, rect=(0, strip, 1, 1 - strip)))
     figure.text(0.005, strip / 4, text, size=7, style="italic", color=MUTED)

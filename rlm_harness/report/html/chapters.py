@@ -1,21 +1,21 @@
 """Where each table and figure stands in the page."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from urllib.parse import urlencode
 
 from markupsafe import Markup
 
 from rlm_harness.analysis import Report
-from rlm_harness.escaping import for_terminal
 from rlm_harness.report.figures import charts
 from rlm_harness.report.html.svg import inline_svg
 from rlm_harness.report.sections import DETAILS, report_tables
+from rlm_harness.report.sections.scores import headline
 from rlm_harness.report.table import Table
 
 # A table or figure that is not named here goes at the end of the first chapter. "+" marks a figure.
 _OUTLINE = {
-    "Scores": "accuracy counts +domains restricted +accuracy domains known-bad by-difficulty by-template",
+    "Scores": "headline +domains counts accuracy +accuracy restricted domains known-bad by-difficulty by-template",
     "Gain": "gain +gain gain-by-verdict shared gain-by-domain repeats matched-vote gain-by-difficulty gain-by-template",
     "Divergence": "+divergence divergence domain-pairs offloaded",
     "Tokens": "+spending tokens cost side-spend +tokens regression +prompt-length by-tokens by-prompt-length",
@@ -51,7 +51,8 @@ class Chapter:
 
 
 def chapters(report: Report) -> list[Chapter]:
-    parts: dict[str, ShownTable | ShownFigure] = {table.name: _shown(table) for table in report_tables(report)}
+    tables = [replace(headline(report), title="Headline"), *report_tables(report)]
+    parts: dict[str, ShownTable | ShownFigure] = {table.name: _shown(table) for table in tables if table.rows}
     for name, chart in charts(report).items():
         parts[f"+{name}"] = ShownFigure(name, chart.title, chart.caption, inline_svg(chart.figure, name, chart.title))
     made = [
@@ -77,6 +78,6 @@ def _shown(table: Table) -> ShownTable:
         if {"arm", "episode"} <= set(names):
             arm, episode = (texts[names.index(name)] for name in ("arm", "episode"))
             address = urlencode({"of": arm, "episode": episode}, errors="replace")
-            row[names.index("episode")] = Cell(for_terminal(episode), "text", f"#episodes?{address}")
+            row[names.index("episode")] = Cell(episode, "text", f"#episodes?{address}")
         rows.append(row)
     return ShownTable(table, rows, table.name in DETAILS or len(rows) > _MOST_OPEN_ROWS)

@@ -1,5 +1,6 @@
 """The episode browser's list: a short row for each episode, all of which the page reads when it opens."""
 
+import re
 from collections.abc import Sequence
 
 from rlm_harness.analysis import Report, Study
@@ -16,7 +17,12 @@ def by_task(study: Study) -> list[Members]:
     """Every episode that ended. Those of one task share its question, so they share a chunk."""
     members = [(arm, result) for arm in study.arms for result in (*arm.results, *arm.ahead)]
     groups = group(members, lambda member: task_id(member[1]))
-    return [groups[task] for task in sorted(groups)]
+    return [groups[task] for task in sorted(groups, key=_natural)]
+
+
+def _natural(task: TaskId) -> tuple[str, TaskId]:
+    """Question 9 comes before question 10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), task[0]), task
 
 
 def listing(report: Report, groups: Sequence[Members]) -> Json:

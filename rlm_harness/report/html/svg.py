@@ -1,4 +1,4 @@
-"""A figure as part of the page: no style attribute, which the page's policy forbids, and colours that follow its theme."""
+"""A figure as part of the page: with themed colours, and no style attribute, which the page's policy forbids."""
 
 import re
 from xml.etree import ElementTree
@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from rlm_harness.report.figures import style
 
-_THEMED = {style.INK: "ink", style.MUTED: "muted", style.GRID: "grid", style.PAPER: "paper", style.BLUE: "blue"}
+_THEMED = {getattr(style, name.upper()): name for name in ("ink", "muted", "grid", "paper", "blue", "sky")}
 _FONT = re.compile(r"(?:(italic) )?(?:(\d{3}) )?([\d.]+px)")
 
 

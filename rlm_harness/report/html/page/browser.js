@@ -1,6 +1,5 @@
 // Keeps the page in step with its address: `#gain` is a chapter, and `#episodes?arm=…&of=…&episode=…` the browser.
 
-const ROWS_AT_ONCE = 200;
 const KEYS = [
   ["j k", "next and previous episode"],
   ["h l", "other episodes on this task"],
@@ -31,8 +30,7 @@ async function readListing() {
 }
 
 class Browser {
-  matches = [];
-  links = new Map();
+  list = new EpisodeList(link);
 
   constructor(listing) {
     this.listing = listing;
@@ -41,7 +39,6 @@ class Browser {
       history.replaceState(null, "", address({ [target.name]: value }));
       this.update();
     });
-    byId("more").addEventListener("click", () => this.extend(this.links.size + ROWS_AT_ONCE));
     document.addEventListener("keydown", (event) => this.press(event));
   }
 
@@ -64,32 +61,11 @@ class Browser {
     const going = (share) => search === this.search && show(byId("matches"), `Searching… ${Math.floor(100 * share)}%`);
     const matches = await matching(this.listing, state, going);
     if (search !== this.search) return;
-    this.matches = matches;
-    this.links.clear();
-    show(byId("list"));
+    this.list.replace(matches);
     show(byId("matches"), `${whole(matches.length)} of ${plural(this.listing.rows.length, "episode")}`);
-    this.extend(ROWS_AT_ONCE);
-    this.mark();
+    this.list.mark(this.row);
     // The links to the other arms carry the filters with them.
     if (this.chunk) this.draw();
-  }
-
-  extend(count) {
-    for (let index = this.links.size; index < Math.min(count, this.matches.length); index++) {
-      const row = this.matches[index];
-      const flip = row.flip && h("span.count", { title: FLIPS[row.flip] }, row.flip === "won" ? "↑" : "↓");
-      this.links.set(row, h("a", { href: link(row) }, h("span.arm", armName(row), " ", flip), rowBadges(row)));
-      const heading = row.chunk !== this.matches[index - 1]?.chunk && h("div.task", row.task);
-      byId("list").append(h("li", heading, this.links.get(row)));
-    }
-    byId("more").hidden = this.links.size === this.matches.length;
-  }
-
-  mark() {
-    this.extend(this.matches.indexOf(this.row) + 1);
-    byId("list").querySelector("[aria-current]")?.removeAttribute("aria-current");
-    this.links.get(this.row)?.setAttribute("aria-current", "true");
-    this.links.get(this.row)?.scrollIntoView({ block: "nearest" });
   }
 
   async open(arm, id) {
@@ -97,7 +73,7 @@ class Browser {
     if (row && row === this.row) return;
     Object.assign(this, { row, chunk: null });
     byId("browser").classList.toggle("reading", id !== null);
-    this.mark();
+    this.list.mark(this.row);
     if (!row) return show(byId("episode"), this.welcome(id));
     const chunk = await Chunk.open(row.chunk).catch(() => null);
     if (row !== this.row) return;
@@ -105,7 +81,7 @@ class Browser {
     this.chunk = chunk;
     this.draw();
     byId("episode").scrollTo(0, 0);
-    window.scrollTo(0, 0);
+    if (browsing()) window.scrollTo(0, 0);
   }
 
   draw() {
@@ -139,8 +115,8 @@ class Browser {
     };
     const siblings = this.listing.byChunk[this.row?.chunk] ?? [];
     const action = {
-      j: () => step(this.matches, 1),
-      k: () => step(this.matches, -1),
+      j: () => step(this.list.rows, 1),
+      k: () => step(this.list.rows, -1),
       l: () => step(siblings, 1),
       h: () => step(siblings, -1),
       "/": () => byId("query").select(),

@@ -5,7 +5,7 @@ const parsed = new Promise((resolve) => document.addEventListener("DOMContentLoa
 async function decode(id) {
   // An element with nothing after it may be only partly read.
   if (!byId(id)?.nextElementSibling) await parsed;
-  const encoded = byId(id).textContent;
+  const encoded = byId(id).content.textContent;
   const bytes = Uint8Array.fromBase64?.(encoded) ?? Uint8Array.from(atob(encoded), (byte) => byte.charCodeAt(0));
   const inflated = new DecompressionStream("deflate");
   return new Response(new Response(bytes).body.pipeThrough(inflated)).json();

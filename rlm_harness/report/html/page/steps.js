@@ -43,7 +43,7 @@ function stepView(scene, episode, step, number) {
     ),
     chunk.block("", step.reasoning, "div.prose"),
     (code || findings.length) && codeView(code, findings, step.error_line),
-    chunk.block("Output", step.output),
+    chunk.block("Output", step.output, "pre.short"),
     callsView(chunk, step.subcalls, "sub-call", step.subcalls.count <= 5),
     step.children.map((child) => childView(scene, child)),
     callsView(chunk, step.calls, "root request"),
