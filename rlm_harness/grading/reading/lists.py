@@ -39,7 +39,12 @@ def in_order(*sources: Iterable[Found[T]]) -> Iterator[Found[T]]:
 
 def flat_lists(text: str, fits: Callable[[Node], bool], *, stated: bool) -> Iterator[Found[Node]]:
     bare = [found for found in _unbracketed(text) if fits(found.value)][:1] if stated else []
-    return in_order(bare, groups(text, fits))
+
+    def unwrapped(node: Node) -> Node:
+        return node.items[0] if node.items and len(node.items) == 1 and node.items[0].items and not fits(node) else node
+
+    listed = groups(text, lambda node: fits(unwrapped(node)))
+    return in_order(bare, (Found(found.start, found.end, unwrapped(found.value)) for found in listed))
 
 
 def _unbracketed(text: str) -> Iterator[Found[Node]]:

@@ -60,18 +60,23 @@ BARE_OPENING = _pattern(r"\W{0,6}(?:(?:the|my|our)[ ])?")
 
 _PERHAPS = r"(?:maybe|possibly|perhaps|probably|alternatively|else|even|also|equivalently)"
 ALTERNATIVE = _pattern(
-    rf"""[\s"'<>()\[\],.;:?—-]{{0,8}}(?:[a-z]{{1,12}}[ ,(]{{1,3}})??
-    (?:(?:or|and/or|{_PERHAPS}|(?:but[ ]|though[ ]|although[ ])?(?:it[ ])?(?:could|might|may)(?:[ ]also)?[ ]be
+    rf"""[\s"'<>()\[\],.;:?—-]{{0,8}}(?:[a-z]{{1,12}}[ ,(]{{1,3}}|if[ ][^.\n]{{1,60}}[,;][ ])??
+    (?:(?:or|otherwise|and/or|{_PERHAPS}
+        |(?:but[ ]|though[ ]|although[ ])?(?:it[ ])?(?:could|might|may)(?:[ ]also)?[ ]be
         |another[ ](?:possibility|option|candidate)[ ]is|alternative|vs)\b[ ,.:]{{0,3}}){{1,4}}
     (?:it[ ]is[ ]|it's[ ]|(?:the[ ])?(?:answer|solution)[ ]?(?:is|=|:))?[\s"'<(\[]{{0,6}}"""
 )
 """The whole gap between two answers that are both on offer."""
+ALSO = _pattern(r"[ ,]{1,2}(?:instead|also|too|is|works|would|could|might|depending|if)\b")
+SLIP = _pattern(r"""[\s"',.(—-]{1,8}(?:(?:no|wait|actually|sorry|oops)\b[ ,.!:]{1,3}){1,3}["']?""")
+"""The whole gap between an answer and its instant correction."""
 OR_ELSE = _pattern(rf"\b(?:or|alternatively)(?:[ ,]{{1,2}}{_PERHAPS})?[\s,:(]{{0,4}}(?:the[ ])?\Z")
-LISTED = _pattern(r"""["']?[ ]?(?:[,;/|~&]|,?[ ]?and|to)[ ]?["']?""")
-CLAUSE_END = _pattern(r"""[ "'>\])}]{0,4}(?:[.,;\n(]|or\b|\Z)""")
+LISTED = _pattern(r"""["']?[ ]?(?:[,;/|~&+]|,?[ ]?and|to)[ ]?["']?""")
+CLAUSE_END = _pattern(r"""[ "'>\])}]{0,4}(?:[.,;?!\n(]|or\b|\Z)""")
 INEXACT_AFTER = _pattern(r"[ ,(]{0,3}(?:or[ ](?:more|less|fewer|so|higher|lower|above|below|greater)\b|±|\+/-)")
 INEXACT_BEFORE = _pattern(
-    r"""(?:\bnot(?:[ ]be)?|n't(?:[ ]be)?|\bcannot[ ]be|\bnever|\bexcept|\bat[ ](?:least|most)
+    r"""(?:\bnot(?:[ ]be)?|n't(?:[ ]be)?|\bcannot[ ]be|\bnever|\bexcept
+    |(?<!needs[ ])(?<!need[ ])(?<!requires[ ])(?<!with[ ])\bat[ ](?:least|most)
     |\b(?:more|less|fewer|greater|other|rather)[ ]than
     |\binstead[ ]of|\bup[ ]to|\bover|\bunder|\bbetween|[≥≤≠]|[<>!]=|(?<![-=])>|<[ ])[ "']{0,3}\Z"""
 )
@@ -101,7 +106,8 @@ WITHDRAWAL = _pattern(
     |(?(exclaimed)I[ ](?:made[ ]an?[ ](?:mistake|error)|miscounted|miscalculated)|(?!)))"""
 )
 REAFFIRMED = _pattern(
-    r"\b(?:(?:answer|solution|result|it)[ ](?:still[ ])?(?:stands|holds|is[ ]unchanged)|(?:right|correct)[ ]after[ ]all)"
+    r"\b(?:(?:answer|solution|result|it)[ ](?:still[ ])?(?:stands|holds"
+    r"|is[ ]unchanged)|(?:right|correct)[ ]after[ ]all)"
 )
 GIVING_UP = _pattern(
     r"""\b(?:unknown|undetermined|unsure|unsolved|n/a|no[ ](?:valid[ ])?(?:answer|solution|idea)|give[ ]up

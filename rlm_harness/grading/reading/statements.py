@@ -106,11 +106,14 @@ def _is_put_forward(page: Plain, candidate: Found[Any], start: int) -> bool:
 
 
 def _past_working(text: str, found: list[Found[Any]], start: int) -> int:
-    """Follow `a + b = c` to its last plain value. What stands in parentheses is a remark."""
+    """Follow `a + b = c` to its last plain value, and `12, no, 14` to 14. What stands in parentheses is a remark."""
     chosen = 0
     for index in range(1, len(found)):
         gap = text[found[index - 1].end : found[index].start]
         before = text[start : found[index].start]
+        if phrases.SLIP.fullmatch(gap) and phrases.CLAUSE_END.match(text, found[index].end):
+            chosen = index
+            continue
         if re.search(r"[A-Za-z]{2}|[,;]|\.\s|\n(?!\s*=)", gap[:300].replace("mod", "")):
             break
         if phrases.EQUALS.fullmatch(gap) and before.count("(") <= before.count(")") and not found[index].working:
@@ -134,5 +137,7 @@ def _are_alternatives(text: str, left: Found[Any], right: Found[Any]) -> bool:
     if len(gap) > 100:
         return False
     if phrases.ALTERNATIVE.fullmatch(re.sub(r"\([^()]*\)", " ", gap)):
-        return True
+        # In a new sentence, "Alternatively, 2 passes would do" offers no second answer.
+        apart = re.search(r"\n|\. ", gap)
+        return bool(not apart or phrases.CLAUSE_END.match(text, right.end) or phrases.ALSO.match(text, right.end))
     return bool(phrases.LISTED.fullmatch(gap) and phrases.CLAUSE_END.match(text, right.end))

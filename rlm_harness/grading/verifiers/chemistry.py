@@ -37,6 +37,7 @@ def _smiles_in(word: str) -> str | None:
         return None
     label = _LABEL.match(word)
     word = re.sub(r"\\+", r"\\", word[label.end() if label else 0 :].rstrip(".:!?"))
+    word = re.sub(r"-(?![cnops]+\Z)[a-z]{2,20}\Z", "", word)
     if word.startswith("("):
         word = word[1:]
     if word.endswith(")") and word.count(")") > word.count("("):

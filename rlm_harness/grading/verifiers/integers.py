@@ -12,9 +12,9 @@ from rlm_harness.records import Task
 _TERM = rf"(?:\\[dt]?frac\{{\d+\}}\{{\d+\}}|(?:√|\\?sqrt)?(?:{NUMBER}|[({{][-+*/^×·. \d]{{1,80}}[)}}]))"
 _OPERATOR = r"(?: ?[-+*/×·÷^] ?-?| x )"
 _CANDIDATE = re.compile(
-    rf"(?<![\w.^/\\])(?<![A-Za-z]-)(?P<sign>-|\+|(?:(?<=^ )|(?<== ))- |(?i:minus|negative) )?"
+    rf"(?<![\w.^/\\])(?<![A-Za-z]-)(?<!-\()(?P<sign>-|\+|(?:(?<=^ )|(?<== ))- |(?i:minus|negative) )?"
     rf"(?P<body>(?!\({NUMBER}\)(?!{_OPERATOR})){_TERM}(?:{_OPERATOR}{_TERM}){{0,40}}+)"
-    rf"(?: (?P<scale>{'|'.join(SCALES)})\b)?(?![\w^π√]|\.\d|\.\.\.|[-+*/×] ?(?:\n|\Z)| [-+*/×] ?\Z)"
+    rf"(?: (?P<scale>{'|'.join(SCALES)})\b)?(?![\w^π√]|\.\d|[*×^/][a-z\\]|[-+*/×] ?(?:\n|\Z)| [-+*/×] ?\Z)"
 )
 _STEP_NUMBER = re.compile(r"[.)] +[A-Za-z]")
 

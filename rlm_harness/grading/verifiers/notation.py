@@ -19,7 +19,7 @@ _UCI_GAME = re.compile(r"(?:\b[a-h][1-8][a-h][1-8][qrbn]?\b\s*){2,}")
 _NULL = r"(?:--|Z0|0000)"
 _GAP = re.compile(
     r"""(?:[\s,;"'→*•-]|->|\.{2,3}|\d{1,3} ?[.):]\.{0,2}|\{[^{}]{0,200}\}|\([^()]{0,200}\)"""
-    r"|\b(?:then|and|followed by)\b|(?i:white|black|move \d):?)*+"
+    r"|\b(?:then|and|followed by)\b|(?i:white|black|move ?\d):?)*+"
 )
 _NAMES_A_SQUARE = re.compile(r"\b(?:on|to|from|at|of|the|square|via|king|queen|rook|bishop|knight|pawn) \Z")
 
