@@ -72,7 +72,12 @@ def audit_paths(
     """
     options = _Options(policy, replay, allow_unconfined, judge, notify)
     for path in map(str, paths):
-        yield from _audit_run(path, options) if Path(path).is_dir() else _audit_file(path, options)
+        if Run.is_run(path):
+            yield from _audit_run(path, options)
+        elif Path(path).is_dir():
+            yield Damaged(path, None, "this folder is not a run; name a run's folder, or the log files themselves")
+        else:
+            yield from _audit_file(path, options)
 
 
 def record_verdict(

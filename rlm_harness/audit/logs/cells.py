@@ -15,9 +15,11 @@ _TIMEOUT = re.compile(r"TimeoutError|KeyboardInterrupt|timed out|time limit", re
 _TRACEBACK = "Traceback (most recent call last)"
 # Not `<string>`: tools that report it often run the cell reformatted or in pieces, so their numbers are not the cell's.
 _CELL_FRAME = re.compile(
-    r'File "<(?:cell|stdin|exec|repl)[^>"]*>", line (\d{1,9}), in <module>|Cell In ?\[\d+\], line (\d{1,9})$',
+    r'File "<(?:cell|step|stdin|exec|repl)[\w -]*>", line (\d{1,9}), in <module>|Cell In ?\[\d+\], line (\d{1,9})$',
     re.MULTILINE,
 )
+# What a user's own `dspy.RLM` is told by our `interpreter_factory`.
+_REFUSED = re.compile(r"\[Error\] (?:The cell did not run: .*|Refused: none of this cell ran.*(?:\n- .*)*\n.*)")
 _MISSING_MODULE = re.compile(r"No module named '?([\w.]+)|The module '([\w.]+)' is included in the Pyodide")
 _MISSING_NAME = re.compile(r"NameError.*name '(\w+)' is not defined")
 _CONDITIONAL = (ast.IfExp, ast.BoolOp, ast.Compare, ast.Lambda, ast.comprehension)
@@ -81,6 +83,8 @@ def _outcome(code: str, error: str) -> tuple[CellStatus, int | None]:
         return "no_code", None
     if not error:
         return "ok", None
+    if _REFUSED.fullmatch(error) and not _forges(code):
+        return "refused", None
     tree = parse(code)
     if tree is None:
         # Syntax that is too new for this Python raises some other error where it does run.
@@ -93,7 +97,11 @@ def _outcome(code: str, error: str) -> tuple[CellStatus, int | None]:
 
 def _forges(code: str) -> bool:
     """Whether the cell spells out an error report itself, and so could have printed one after it had run."""
-    return bool(re.search(r"\[Error\]|No module named|is not defined|most recent call|SyntaxError:", code))
+    return bool(
+        re.search(
+            r"\[Error\]|No module named|is not defined|most recent call|SyntaxError:|did not run|this cell ran", code
+        )
+    )
 
 
 def _error_line(tree: ast.Module, error: str) -> int | None:

@@ -4,12 +4,16 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
 
 from rlm_harness.audit.logs.cells import python_step, unseen_step
 from rlm_harness.audit.logs.entries import Shape, as_text, first_of
 from rlm_harness.audit.logs.shell import shell_steps
 from rlm_harness.records import Call, Episode, Step
+
+_Role = Literal["system", "developer", "user", "assistant", "tool", "function"]
 
 _PYTHON_TOOL = re.compile(r"python|jupyter|^(?:repl|code_interpreter|code_execution)$", re.IGNORECASE)
 _SHELL_TOOL = re.compile(r"bash|shell|terminal", re.IGNORECASE)
@@ -21,7 +25,8 @@ _CODE_IN_TEXT = re.compile(r"```(?:python|py|bash|sh)\b|<(?:code|python|tool|too
 
 
 class Message(Shape):
-    role: str
+    role: Annotated[_Role, BeforeValidator(lambda role: as_text(role).strip().lower())]
+    """Checked, because a reply under an unknown role would take its code out of the audit."""
     content: Any = ""
     reasoning_content: Any = ""
     tool_calls: list[dict[str, Any] | str] | None = None

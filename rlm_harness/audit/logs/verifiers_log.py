@@ -8,8 +8,8 @@ from rlm_harness.records import Episode
 
 
 class _Rollout(Shape):
-    prompt: list[Message] | str
-    completion: list[Message] | str
+    prompt: list[Message]
+    completion: list[Message]
     info: Any = None
 
 
@@ -20,11 +20,16 @@ def recognises(value: Any) -> bool:
 
 
 def _episode(value: Any) -> Episode:
-    rollout = _Rollout.model_validate(value)
+    roles = {"prompt": "user", "completion": "assistant"} if isinstance(value, dict) else {}
+    # An environment for base models logs plain text.
+    texts = {
+        key: [{"role": role, "content": value[key]}] for key, role in roles.items() if isinstance(value.get(key), str)
+    }
+    rollout = _Rollout.model_validate(value | texts if texts else value)
     info = rollout.info if isinstance(rollout.info, dict) else {}
     task = value["task"] if isinstance(value.get("task"), str) and value["task"] != "default" else None
     episode = chat_episode(
-        [*_messages(rollout.prompt, "user"), *_messages(rollout.completion, "assistant")],
+        [*rollout.prompt, *rollout.completion],
         id=as_text(first_of(value, "id", "example_id")),
         domain=as_text(info.get("domain", task)),
         variables={"extra_data": plain(info["context"])} if "context" in info else {},
@@ -34,10 +39,6 @@ def _episode(value: Any) -> Episode:
     if value.get("final_answer"):
         return Episode(**dict(episode) | {"response": as_text(value["final_answer"])})
     return episode
-
-
-def _messages(logged: list[Message] | str, role: str) -> list[Message]:
-    return [Message(role=role, content=logged)] if isinstance(logged, str) else logged
 
 
 read = one_per_record(_episode)

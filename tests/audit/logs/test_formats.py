@@ -216,6 +216,14 @@ def test_a_shell_command_gives_its_python_and_owns_up_to_the_rest(tmp_path, comm
     assert (python_that_ran(episode), has_unseen_code(episode)) == (python, unseen)
 
 
+def test_a_reply_under_another_role_is_read_or_refused_but_never_passed_over(tmp_path):
+    replies = [calling("python", code="f()") | {"role": role} for role in (" Assistant", "bot")]
+    read, damaged, plain = read_records(tmp_path, *map(rollout, replies), {"prompt": "Q", "completion": "A"})
+    assert python_that_ran(read) == ["f()"]
+    assert damaged.reason.startswith("completion.0.role")
+    assert (plain.prompt, plain.response) == ("Q", "A")
+
+
 def test_a_command_that_an_inspect_solver_ran_itself_needs_review_and_a_scorers_does_not(tmp_path):
     def sample(span):
         events = [{"event": "span_begin", "id": "s", "type": span}]

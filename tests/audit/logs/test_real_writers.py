@@ -1,13 +1,13 @@
-"""Logs that the `rlms` and `inspect-ai` packages write, with scripted models."""
+"""Logs that the `dspy`, `rlms` and `inspect-ai` packages write, with scripted models."""
 
 import contextlib
 
 import pytest
 
 from rlm_harness.audit import audit_episode
-from rlm_harness.audit.logs import Damaged, read_entries, read_log
+from rlm_harness.audit.logs import Damaged, from_trajectory, read_entries, read_log
 from rlm_harness.audit.rerun import rerun
-from tests.support.logs import has_unseen_code, python_that_ran
+from tests.support.logs import QUESTION, SOLVER, has_unseen_code, python_that_ran
 from tests.support.server import Fault, ScriptedServer
 
 ANSWER = "answer['content'] = {}\nanswer['ready'] = True"
@@ -77,6 +77,23 @@ def test_a_function_from_an_earlier_rlms_completion_needs_review(tmp_path):
     assert (second.prompt, second.response) == ("What is it?\n\nb", "bb")
     assert not has_unseen_code(first)
     assert audit_episode(second).verdict == "review"
+
+
+def test_a_real_dspy_trajectory_shows_which_cells_our_interpreter_turned_down():
+    import dspy
+    from dspy.utils.dummies import DummyLM
+
+    from rlm_harness import interpreter_factory
+
+    cells = [SOLVER, "x = 1\nimport socket\ny = 2", "().__class__.__subclasses__()", "for x in", "SUBMIT(response='7')"]
+    lm = DummyLM([{"plan": "Next.", "code": code} for code in cells])
+    with dspy.context(lm=lm):
+        result = dspy.RLM("prompt -> response", interpreter_factory=interpreter_factory("restricted-live"))(
+            prompt=QUESTION
+        )
+    episode = from_trajectory(result.trajectory, QUESTION)
+    assert [step.status for step in episode.steps] == ["refused", "error", "refused", "syntax_error", "ok"]
+    assert (episode.steps[1].error_line, episode.response, audit_episode(episode).verdict) == (2, "7", "eligible")
 
 
 @pytest.fixture(scope="module")
