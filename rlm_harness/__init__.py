@@ -27,7 +27,10 @@ if TYPE_CHECKING:
     from rlm_harness.report.figures import figures as figures
     from rlm_harness.report.html import write_html as write_html
     from rlm_harness.report.submission import export_longcot as export_longcot
+    from rlm_harness.runs.checking import export_check_sheet as export_check_sheet
+    from rlm_harness.runs.checking import import_check_sheet as import_check_sheet
     from rlm_harness.runs.estimate import estimate as estimate
+    from rlm_harness.runs.rejudging import judge_run as judge_run
     from rlm_harness.runs.runner import run as run
     from rlm_harness.runs.settings import RunSettings as RunSettings
     from rlm_harness.runs.store import Run as Run
@@ -43,6 +46,9 @@ _HOMES = {
     "run": "runs.runner",
     "RunSettings": "runs.settings",
     "estimate": "runs.estimate",
+    "judge_run": "runs.rejudging",
+    "export_check_sheet": "runs.checking",
+    "import_check_sheet": "runs.checking",
     "Run": "runs.store",
     "Connection": "models",
     "Price": "models",

@@ -13,7 +13,7 @@ from typing import Any
 
 from rlm_harness.errors import InputError
 
-__all__ = ["Row", "plain_key", "read_csv_rows", "read_rows", "read_text"]
+__all__ = ["Row", "keys_beside_records", "plain_key", "read_csv_rows", "read_rows", "read_text"]
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _MARKS = {
@@ -80,6 +80,17 @@ def read_rows(path: str | Path, *, expect: Collection[str] = ()) -> list[Row]:
     if re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text) or suffix in (".json", ".jsonl", ".ndjson"):
         return _json_rows(path, text)
     return _csv_rows(path, text, expect)
+
+
+def keys_beside_records(path: str | Path) -> set[str]:
+    """The keys that `read_rows` passes over, in a JSON object that holds the records under another."""
+    text = read_text(path).strip()
+    try:
+        value = _DECODER.raw_decode(text)[0] if text.startswith("{") else {}
+    except ValueError:
+        return set()
+    wrapper = _wrapper(value)
+    return {plain_key(key) for key in value if key != wrapper} if wrapper else set()
 
 
 def read_csv_rows(path: str | Path, *, expect: Collection[str] = ()) -> list[Row]:

@@ -13,7 +13,14 @@ _RECURSION = (
 
 
 def instructions(
-    policy: Policy, *, task: str, inputs: Sequence[str], outputs: dict[str, str], tools: str, recursion: bool
+    policy: Policy,
+    *,
+    task: str,
+    inputs: Sequence[str],
+    outputs: dict[str, str],
+    tools: str,
+    recursion: bool,
+    in_turns: bool = False,
 ) -> str:
     """`outputs` gives each field of `SUBMIT` its description."""
     template = Template((Path(__file__).parent / "instructions.md").read_text(encoding="utf-8"))
@@ -23,6 +30,9 @@ def instructions(
         recursion=_RECURSION if recursion else "",
         submit=", ".join(f"{name}=..." for name in outputs),
         tools=tools,
+        unit="turn" if in_turns else "episode",
+        step_scope=" for each turn" if in_turns else "",
+        subcall_scope=" for the whole conversation" if in_turns else "",
         outputs="\n".join(f"- `{name}`: {description}" for name, description in outputs.items()),
         rule=policy.rule,
         advice=policy.advice,

@@ -33,6 +33,9 @@ _REPLY_AGAIN = "Reply with the fields that were asked for, and put Python in the
 class Loop(dspy.RLM):  # type: ignore[misc]
     """Holds no state of an episode, so one instance serves any number at once."""
 
+    in_turns = False
+    """Whether each `play` answers one turn of a conversation."""
+
     def __init__(self, signature: Any, policy: Policy, *, depth: int = 1, **options: Any) -> None:
         self.policy = policy
         self.recursion = depth < policy.limits.max_depth
@@ -65,6 +68,7 @@ class Loop(dspy.RLM):  # type: ignore[misc]
             outputs={name: _describe(field) for name, field in self.signature.output_fields.items()},
             tools="".join(f"\n- `{name}({', '.join(t.args or ())})`: {t.desc or ''}" for name, t in self.tools.items()),
             recursion=self.recursion,
+            in_turns=self.in_turns,
         )
         return action.with_instructions(text), extract
 

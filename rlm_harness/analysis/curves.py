@@ -41,14 +41,16 @@ class Curves:
 
 
 def curves(arm: StudyArm) -> Curves:
-    measure, measured = _measured(arm.results)
-    stepped = [result for result in arm.results if result.horizon is not None]
+    """Of the arm's questions. Conversations have curves of their own."""
+    results = [result for result in arm.results if not result.rubric]
+    measure, measured = measured_tokens(results)
+    stepped = [result for result in results if result.horizon is not None]
     return Curves(
         arm=arm.name,
         measure=measure,
-        unmeasured=len(arm.results) - len(measured),
+        unmeasured=len(results) - len(measured),
         by_tokens=_bins(measured),
-        by_prompt_chars=_bins([(result.prompt_chars, result) for result in arm.results if result.prompt_chars]),
+        by_prompt_chars=_bins([(result.prompt_chars, result) for result in results if result.prompt_chars]),
         by_horizon=_by_horizon(stepped),
         by_domain_and_horizon={name: _by_horizon(part) for name, part in in_order(stepped, lambda r: r.domain).items()},
         regression=_regression(measured),
@@ -76,7 +78,7 @@ def _by_horizon(results: Sequence[Result]) -> dict[int, Rate]:
     return {horizon: rate(groups[horizon]) for horizon in sorted(groups)}
 
 
-def _measured(results: Sequence[Result]) -> tuple[Measure | None, list[tuple[int, Result]]]:
+def measured_tokens(results: Sequence[Result]) -> tuple[Measure | None, list[tuple[int, Result]]]:
     ended = [result for result in results if result.outcome != "error"]
     reasoning = [(count, result) for result in ended if (count := spending.reasoning_tokens(result)) is not None]
     completion = [(count, result) for result in ended if (count := spending.completion_tokens(result)) is not None]

@@ -5,17 +5,21 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from rlm_harness.analysis import caveats
+from rlm_harness.analysis.agreement import PanelCheck, check_panels
 from rlm_harness.analysis.baselines import baseline_of, counted_baseline_of, peer_of, shared_tasks
 from rlm_harness.analysis.caveats import Caveat
 from rlm_harness.analysis.comparison import Comparison, adjusted, compare
 from rlm_harness.analysis.curves import Curves, curves
 from rlm_harness.analysis.divergence import Divergence, counted_divergence, divergence
+from rlm_harness.analysis.pass_rates import at_threshold
+from rlm_harness.analysis.rubric import ComponentGain, RubricSummary, about_judging, component_gains, summarise_rubric
 from rlm_harness.analysis.scores import ArmSummary, summarise_arm
 from rlm_harness.analysis.selection import keeping
 from rlm_harness.analysis.spending import Usage, usage
 from rlm_harness.analysis.study import Study, StudyArm
 from rlm_harness.analysis.voting import Repeats, summarise_repeats
 from rlm_harness.errors import InputError
+from rlm_harness.records.scorecard import CASE_THRESHOLD
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,26 @@ class Report:
     """The arms that are compared: each with its baseline, or else with an earlier arm of its kind."""
     caveats: tuple[Caveat, ...]
     without_known_bad: bool
+    case_threshold: float = CASE_THRESHOLD
+
+    @cached_property
+    def only_cases(self) -> bool:
+        """Whether every score is a conversation's, so that accuracy is the case pass rate."""
+        results = [result for arm in self.study.arms for result in arm.results]
+        return bool(results) and not self.study.counted and all(result.rubric for result in results)
+
+    @cached_property
+    def rubrics(self) -> Mapping[str, RubricSummary]:
+        """For each arm that played conversations."""
+        return {arm.name: found for arm in self.study.arms if (found := summarise_rubric(arm, self.case_threshold))}
+
+    @cached_property
+    def component_gains(self) -> tuple[ComponentGain, ...]:
+        return component_gains((self.study.arm(arm), self.study.arm(other)) for arm, other in self.pairs)
+
+    @cached_property
+    def panel_checks(self) -> tuple[PanelCheck, ...]:
+        return check_panels(self.study)
 
     @cached_property
     def comparisons(self) -> tuple[Comparison, ...]:
@@ -59,7 +83,7 @@ class Report:
 
     @cached_property
     def curves(self) -> tuple[Curves, ...]:
-        return tuple(curves(arm) for arm in self.study.arms if arm.results)
+        return tuple(curves(arm) for arm in self.study.arms if any(not result.rubric for result in arm.results))
 
     @cached_property
     def side_usage(self) -> Mapping[str, Usage]:
@@ -69,8 +93,18 @@ class Report:
         return {role: usage(spend[role] for spend in spends if role in spend) for role in roles}
 
 
-def analyse(study: Study, *, baseline: str | None = None, without_known_bad: bool = False) -> Report:
-    """`baseline` names the arm that all others are measured against, in place of each model's no-tools arm."""
+def analyse(
+    study: Study,
+    *,
+    baseline: str | None = None,
+    without_known_bad: bool = False,
+    case_threshold: float = CASE_THRESHOLD,
+) -> Report:
+    """`baseline` names the arm that all others are measured against, in place of each model's no-tools arm.
+
+    A conversation passes when at least `case_threshold` of its components do.
+    """
+    study = at_threshold(study, case_threshold)
     names = [arm.name for arm in study.arms] + [arm.name for arm in study.counted]
     if baseline is not None and baseline not in names:
         raise InputError(f"there is no arm named {baseline!r} to be the baseline; choose one of {', '.join(names)}")
@@ -89,6 +123,7 @@ def analyse(study: Study, *, baseline: str | None = None, without_known_bad: boo
 
     warnings = [
         *caveats.about_sources(study),
+        *about_judging(study),
         *caveats.about_arms(study, summaries, without_known_bad=without_known_bad),
         *(caveat for pair in [*pairs, *_unpaired(kept, pairs, baseline)] for caveat in caveats.about_pair(*pair)),
     ]
@@ -99,6 +134,7 @@ def analyse(study: Study, *, baseline: str | None = None, without_known_bad: boo
         pairs=tuple((arm.name, other.name) for arm, other in pairs),
         caveats=tuple(warnings),
         without_known_bad=without_known_bad,
+        case_threshold=case_threshold,
     )
 
 
@@ -106,7 +142,7 @@ def _unpaired(
     study: Study, pairs: list[tuple[StudyArm, StudyArm]], baseline: str | None
 ) -> Iterator[tuple[StudyArm, StudyArm]]:
     """Each arm that is measured against nothing for want of shared tasks, with the arm that a reader would expect."""
-    arms = [arm for arm in study.arms if arm.results]
+    arms = [arm for arm in study.arms if arm.tasks]
     expected = min(arms, key=lambda arm: (arm.name != baseline, arm.repl), default=None)
     measured = {arm for arm, _ in pairs}
     for arm in arms:

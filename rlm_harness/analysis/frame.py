@@ -19,6 +19,7 @@ COLUMNS = (
     *("outcome", "limits", "submitted", "in_headline", "steps", "subcalls", "refusals", "seconds"),
     *("tokens", "completion_tokens", "reasoning_tokens", "cost"),
     *(f"{role}_{part}" for role in ("root", "sub") for part in ("calls", "tokens", "cost")),
+    *("components", "components_passed", "components_unscored", "modality", "words", "turns", "turns_answered"),
 )
 
 
@@ -38,11 +39,25 @@ def episodes_frame(paths: Paths | Study, *, data: Path | None = None) -> "DataFr
     return pd.DataFrame(list(episode_rows(study)), columns=COLUMNS).astype(measures | {"horizon": "float64"})
 
 
+def _of_case(result: Result) -> dict[str, object]:
+    card = result.rubric
+    return {
+        "components": card and len(card.marks),
+        "components_passed": card and sum(mark.state == "pass" for mark in card.marks),
+        "components_unscored": card and card.unscored,
+        "modality": card and card.modality,
+        "words": card and card.words,
+        "turns": card and card.turns,
+        "turns_answered": card and card.answered,
+    }
+
+
 def _row(arm: StudyArm, result: Result, *, in_headline: bool) -> dict[str, object]:
     audit = result.audit
     row = {
         **vars(result),
-        **vars(result.grade),
+        **result.stated_grade(),
+        **_of_case(result),
         **episode_spending(result),
         "run": arm.source.name,
         "arm": arm.name,

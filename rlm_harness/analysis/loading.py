@@ -11,6 +11,7 @@ from rlm_harness.analysis.selection import narrowed
 from rlm_harness.analysis.study import Progress, Source, Study, StudyArm
 from rlm_harness.errors import InputError
 from rlm_harness.records import Spend
+from rlm_harness.records.scorecard import Check
 from rlm_harness.runs.store import Run
 
 Paths = str | Path | Iterable[str | Path]
@@ -69,7 +70,8 @@ def _run_arms(run: Run) -> list[StudyArm]:
     parts = group(ended, lambda result: (result.arm, (result.task, result.repeat) in common))
     progress = Progress(len(ended), len({task for task, _ in common}), len(common))
     unfinished = progress if len(common) < manifest.data.tasks * manifest.repeats else None
-    source = Source(run.path.resolve().name, manifest, run.episode, run.tasks, side_spend, unfinished)
+    checks = tuple(run.read("checks", Check))
+    source = Source(run.path.resolve().name, manifest, run.episode, run.tasks, side_spend, unfinished, checks=checks)
     return [
         StudyArm(
             name=arm.name,

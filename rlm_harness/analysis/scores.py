@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rlm_harness.analysis.grouping import by_task, in_order, template_name
 from rlm_harness.analysis.spending import Spending, spending
@@ -19,16 +19,20 @@ class Rate:
     tasks: int
     correct: int
     interval: Interval | None
+    undecided: int = field(default=0, kw_only=True)
+    """Cases that await their judges. They are in `n`, and in no accuracy."""
 
     @property
     def accuracy(self) -> float | None:
-        return fraction(self.correct, self.n)
+        return fraction(self.correct, self.n - self.undecided)
 
 
 @dataclass(frozen=True)
 class Score(Rate):
     errors: int
     official: int
+    questions: int
+    """The episodes that upstream's rules apply to: all but conversations."""
     verdicts: Mapping[Verdict, int]
     correct_by_verdict: Mapping[Verdict, int]
     restricted_interval: Interval | None
@@ -36,16 +40,16 @@ class Score(Rate):
 
     @property
     def official_accuracy(self) -> float | None:
-        return fraction(self.official, self.n)
+        return fraction(self.official, self.questions)
 
     @property
     def restricted_accuracy(self) -> float | None:
-        return fraction(self.correct_by_verdict["eligible"], self.n)
+        return fraction(self.correct_by_verdict["eligible"], self.n - self.undecided)
 
     @property
     def restricted_upper_bound(self) -> float | None:
         """The restricted accuracy if every `review` were cleared."""
-        return fraction(self.correct - self.correct_by_verdict["ineligible"], self.n)
+        return fraction(self.correct - self.correct_by_verdict["ineligible"], self.n - self.undecided)
 
     @property
     def restricted_eligible(self) -> bool:
@@ -82,7 +86,7 @@ class Offloaded:
     """An ineligible episode. It has no `finding` where only a ruling made it so."""
 
     id: str
-    correct: bool
+    correct: bool | None
     finding: Finding | None
 
 
@@ -108,8 +112,10 @@ class ArmSummary:
 
 
 def rate(results: Sequence[Result]) -> Rate:
-    tasks = [(sum(result.grade.correct for result in repeats), len(repeats)) for repeats in by_task(results).values()]
-    return Rate(len(results), len(tasks), sum(correct for correct, _ in tasks), accuracy_interval(tasks))
+    decided = [result for result in results if result.grade.decided]
+    tasks = [(sum(result.grade.correct for result in repeats), len(repeats)) for repeats in by_task(decided).values()]
+    correct, undecided = sum(right for right, _ in tasks), len(results) - len(decided)
+    return Rate(len(results), len(by_task(results)), correct, accuracy_interval(tasks), undecided=undecided)
 
 
 def score(arm: StudyArm, results: Sequence[Result]) -> Score:
@@ -123,11 +129,13 @@ def score(arm: StudyArm, results: Sequence[Result]) -> Score:
             verdict = arm.verdict(result)
             verdicts[verdict] += 1
             correct[verdict] += result.grade.correct
-        restricted.append((correct["eligible"] - before, len(repeats)))
+        if decided := sum(result.grade.decided for result in repeats):
+            restricted.append((correct["eligible"] - before, decided))
     return Score(
         **vars(rate(results)),
         errors=sum(result.outcome == "error" for result in results),
         official=sum(result.grade.official for result in results),
+        questions=sum(not result.rubric for result in results),
         verdicts=verdicts,
         correct_by_verdict=correct,
         restricted_interval=accuracy_interval(restricted),
@@ -175,4 +183,4 @@ def _endings(arm: StudyArm) -> Endings:
 
 def _offloaded(result: Result) -> Offloaded:
     hard = (finding for finding in result.audit.findings if finding.effect == "ineligible")
-    return Offloaded(result.id, result.grade.correct, next(hard, None))
+    return Offloaded(result.id, result.grade.correct if result.grade.decided else None, next(hard, None))

@@ -8,6 +8,7 @@ from rlm_harness.analysis.counts import CountedArm
 from rlm_harness.analysis.grouping import TaskId, by_task
 from rlm_harness.errors import InputError
 from rlm_harness.records import Episode, Manifest, Result, Spend, Task, Verdict
+from rlm_harness.records.scorecard import Check
 from rlm_policies import Policy
 
 
@@ -36,6 +37,8 @@ class Source:
     unfinished: Progress | None = None
     notes: tuple[str, ...] = ()
     """What the import of a file found: unknown ids, duplicates, missing data."""
+    checks: tuple[Check, ...] = field(default=(), repr=False)
+    """People's verdicts on components, oldest first."""
 
     @cached_property
     def tasks(self) -> Mapping[str, Task]:
@@ -62,7 +65,8 @@ class StudyArm:
 
     @cached_property
     def tasks(self) -> Mapping[TaskId, list[Result]]:
-        return by_task(self.results)
+        """What can be compared. A case that awaits its judges cannot."""
+        return by_task(result for result in self.results if result.grade.decided)
 
     def verdict(self, result: Result) -> Verdict:
         return result.audit.settled if self.repl else "eligible"

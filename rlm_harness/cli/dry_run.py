@@ -28,17 +28,35 @@ def describe(estimate: Estimate, allowance: Allowance) -> str:
     ]
     for arm in estimate.arms:
         lines += ["", *_arm_lines(arm)]
-    costs = [arm.cost for arm in estimate.arms if arm.cost]
+    lines += _judging_lines(estimate)
+    parts = [arm.cost for arm in estimate.arms] + ([estimate.judging.cost] if estimate.judging else [])
+    costs = [cost for cost in parts if cost]
     total = (sum(low for low, _ in costs), sum(high for _, high in costs))
-    lines += ["", f"Estimated cost: {_dollars(total if len(costs) == len(estimate.arms) else None)}"]
+    lines += ["", f"Estimated cost: {_dollars(total if len(costs) == len(parts) else None)}"]
     if any(not arm.measured_on for arm in estimate.arms):
+        in_turns = any(task.case for task in plan.tasks)
+        low, high = (effort.reply_tokens if in_turns else effort.baseline_tokens for effort in (LIGHT, HEAVY))
         lines.append(
-            f"This is a guess. It assumes {LIGHT.baseline_tokens:,} to {HEAVY.baseline_tokens:,} tokens in a no-tools "
+            f"This is a guess. It assumes {low:,} to {high:,} tokens in a no-tools "
             f"reply, and for an RLM {LIGHT.steps} to {HEAVY.steps} steps and {LIGHT.subcalls} to {HEAVY.subcalls} "
-            f"sub-calls of {LIGHT.reply_tokens:,} to {HEAVY.reply_tokens:,} tokens. To measure it, "
-            "run with --limit 10, then repeat this dry run with the same --out."
+            f"sub-calls of {LIGHT.reply_tokens:,} to {HEAVY.reply_tokens:,} tokens{', in each turn' * in_turns}. "
+            "To measure it, run with --limit 10, then repeat this dry run with the same --out."
         )
     return for_terminal("\n".join(lines))
+
+
+def _judging_lines(estimate: Estimate) -> list[str]:
+    judging, panel = estimate.judging, estimate.plan.manifest.panel
+    if not (judging and panel):
+        unjudged = any(task.case for task in estimate.plan.tasks)
+        return ["", "Judges: none; give --judges A,B,C, or run `rlm-harness judge` later"] if unjudged else []
+    requests, tokens = (f"{low:,} to {high:,}" for low, high in (judging.requests, judging.tokens))
+    return [
+        "",
+        f"Judges: {', '.join(panel.judges)}",
+        f"  {judging.components:,} components in {judging.episodes:,} episodes: {requests} requests, {tokens} tokens, "
+        f"{_dollars(judging.cost)}",
+    ]
 
 
 def _arm_lines(estimate: ArmEstimate) -> list[str]:

@@ -61,6 +61,8 @@ def summary(progress: Progress) -> str:
         lines.append(f"Stopped: {progress.stopped}.")
     if progress.errors or progress.unfinished:
         lines.append(f"{progress.errors} in error, {progress.unfinished} unfinished. Repeat the command to go on.")
+    if progress.unscored:
+        lines.append(f"{progress.unscored:,} component(s) are unscored. Repeat the command to ask the judges again.")
     return for_terminal("\n".join(lines))
 
 

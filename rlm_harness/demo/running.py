@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
-from rlm_harness.demo import questions
+from rlm_harness.demo import conversations, questions
 from rlm_harness.errors import InputError
 from rlm_harness.runs.runner import Watcher
 from rlm_harness.runs.scheduler import Progress
 
-DEMOS = {"generated": (questions.run_questions, questions.CAST)}
+DEMOS = {
+    "generated": (questions.run_questions, questions.CAST),
+    "conversations": (conversations.run_conversations, conversations.CAST),
+}
 """For each kind of task, the function that runs it and what the script of each arm does."""
 
 

@@ -1,12 +1,13 @@
 """The record in the middle: everything that one agent did on one task."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from pydantic import Field, JsonValue
 
 from rlm_harness.records.base import Record, Text
 from rlm_harness.records.call import Call
+from rlm_harness.records.case import Turn
 
 Outcome = Literal[
     "answered",
@@ -88,6 +89,24 @@ class Step(Record):
         return self.status not in ("syntax_error", "refused", "no_code")
 
 
+class Exchange(Turn):
+    """A turn of a conversation, with its answer if it got one."""
+
+    response: Text | None = None
+    submitted: bool = True
+
+
+def turn_inputs(so_far: Sequence[Exchange]) -> dict[str, JsonValue]:
+    """The REPL's variables while the last of these turns is being answered."""
+    conversation: list[JsonValue] = []
+    for number, turn in enumerate(so_far, 1):
+        conversation.append({"role": "user", "content": turn.prompt, "attachments": [a.name for a in turn.attachments]})
+        if number < len(so_far) and turn.response is not None:
+            conversation.append({"role": "assistant", "content": turn.response})
+    attachments: JsonValue = {each.name: each.content for turn in so_far for each in turn.attachments}
+    return {"prompt": so_far[-1].prompt, "conversation": conversation, "attachments": attachments}
+
+
 class Episode(Record):
     id: Text
     prompt: Text = ""
@@ -113,6 +132,19 @@ class Episode(Record):
     """Seeds the REPL's random numbers, so that a replay draws the same ones."""
     source: str = "rlm-harness"
     subcalls_recorded: bool = True
+    turns: tuple[Exchange, ...] = ()
+    """A conversation's. `prompt` then joins the user's messages, and `response` is the last turn's answer."""
+
+    @property
+    def answers(self) -> list[str]:
+        return [turn.response for turn in self.turns if turn.response is not None]
+
+    def with_turns(self, turns: Sequence[Exchange]) -> "Episode":
+        """`variables` leaves the answers out, or an audit would take what code computed for the user's own words."""
+        given = turn_inputs([turn.model_copy(update={"response": None}) for turn in turns])
+        del given["prompt"]
+        prompt = "\n\n".join(turn.prompt for turn in turns)
+        return self.model_copy(update={"turns": tuple(turns), "prompt": prompt, "variables": given})
 
     def tree(self) -> Iterator["Episode"]:
         """This episode, then its descendants, depth first."""

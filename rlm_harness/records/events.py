@@ -46,6 +46,15 @@ class Stepped(_Event):
     submitted: dict[str, JsonValue] | None = None
 
 
+class Answered(_Event):
+    """A turn of a conversation got its answer."""
+
+    event: Literal["answered"] = "answered"
+    turn: int
+    response: Text
+    submitted: bool = True
+
+
 class Ended(_Event):
     event: Literal["ended"] = "ended"
     outcome: Outcome
@@ -60,7 +69,7 @@ class Ended(_Event):
         return self.outcome not in ("error", "unfinished")
 
 
-Event = Started | Called | Stepped | Ended
+Event = Started | Called | Stepped | Answered | Ended
 
 
 class EventLine(RootModel[Annotated[Event, Field(discriminator="event")]]):
@@ -98,7 +107,7 @@ def _fold(at: str, by_episode: dict[str, list[Event]], children: dict[str, list[
         loose += [call.model_copy(update={"role": "sub"}) for call in orphan.all_calls()]
 
     end = last if isinstance(last, Ended) else Ended(outcome="unfinished")
-    return start.episode.model_copy(
+    return _with_answers(start.episode, events).model_copy(
         update={
             "steps": (*start.episode.steps, *steps),
             "calls": (*start.episode.calls, *loose),
@@ -107,6 +116,12 @@ def _fold(at: str, by_episode: dict[str, list[Event]], children: dict[str, list[
             **end.model_dump(include={"outcome", "response", "submitted", "error"}),
         }
     )
+
+
+def _with_answers(header: Episode, events: list[Event]) -> Episode:
+    given = {e.turn: e.model_dump(include={"response", "submitted"}) for e in events if isinstance(e, Answered)}
+    turns = [turn.model_copy(update=given.get(number)) for number, turn in enumerate(header.turns, 1)]
+    return header.with_turns(turns) if turns else header
 
 
 def _with_calls(step: Step, calls: list[Call], children: list[Episode]) -> Step:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from rlm_harness.records.base import Record, Text
 
-Stage = Literal["exact", "flexible", "llm", "override", "none"]
+Stage = Literal["exact", "flexible", "llm", "override", "none", "rubric", "unscored"]
 Verdict = Literal["eligible", "ineligible", "review"]
 Effect = Literal["ineligible", "review", "note"]
 
@@ -18,6 +18,11 @@ class Grade(Record):
     """The stage that decided `correct`; `none` when no answer was found."""
     extracted: Text | None = None
     note: Text | None = None
+
+    @property
+    def decided(self) -> bool:
+        """False for a case that awaits its judges. It is then neither right nor wrong, whatever `correct` holds."""
+        return self.stage != "unscored"
 
 
 class Finding(Record):

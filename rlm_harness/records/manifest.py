@@ -3,6 +3,7 @@
 from pydantic import Field, JsonValue
 
 from rlm_harness.records.base import Record, Text
+from rlm_harness.records.scorecard import Panel
 from rlm_policies import Policy
 
 FORMAT_VERSION = 1
@@ -59,6 +60,8 @@ class Manifest(Record):
     episode_allowance: Allowance = Allowance()
     base_url: Text | None = None
     extract_model: Text | None = None
+    panel: Panel | None = None
+    """The latest judges of the run's conversations."""
     scripted: bool = False
     """The agents were scripts, so the scores describe no model."""
     isolation: str = ""

@@ -4,6 +4,7 @@ from rlm_harness.records.base import Record, Text
 from rlm_harness.records.call import Spend
 from rlm_harness.records.episode import Outcome
 from rlm_harness.records.judgement import Audit, Grade
+from rlm_harness.records.scorecard import Scorecard
 
 
 class Result(Record):
@@ -36,3 +37,11 @@ class Result(Record):
     seconds: float = 0.0
     grade: Grade
     audit: Audit
+    rubric: Scorecard | None = None
+    """A conversation's marks. `grade` then says whether the case passed."""
+
+    def stated_grade(self) -> dict[str, object]:
+        """The grade for users' scripts: an undecided case is not wrong, and upstream has no rules for any case."""
+        grade = self.grade
+        correct, official = grade.correct if grade.decided else None, None if self.rubric else grade.official
+        return grade.model_dump() | {"correct": correct, "official": official}

@@ -6,10 +6,11 @@ import json
 from pydantic import Field, JsonValue
 
 from rlm_harness.records.base import Record, Text
+from rlm_harness.records.case import Case
 
 
 class Task(Record):
-    """One question. Only `prompt` is ever shown to a model or a sandbox."""
+    """One question or conversation. Only `prompt`, or a case's turns, is ever shown to an agent or a sandbox."""
 
     domain: Text
     difficulty: Text
@@ -23,6 +24,8 @@ class Task(Record):
     """How many dependent steps the question has, where that is known."""
     known_bad: Text | None = None
     """Why the gold answer cannot be trusted."""
+    case: Case | None = None
+    """A conversation, which a rubric grades in place of `answer`. `prompt` then joins the user's messages."""
 
     @property
     def key(self) -> str:
@@ -31,8 +34,9 @@ class Task(Record):
 
     @property
     def hash(self) -> str:
-        """Changes with the question or its gold."""
-        content = json.dumps([self.prompt, self.template, self.answer, self.problem], sort_keys=True)
+        """Changes with the question or its gold, and with a case's turns, attachments or rubric."""
+        case = [self.case.model_dump(exclude={"source"})] if self.case else []
+        content = json.dumps([self.prompt, self.template, self.answer, self.problem, *case], sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()[:16]
 
 

@@ -10,6 +10,7 @@ from rlm_harness.analysis.curves import Bin, Curves
 from rlm_harness.analysis.divergence import Divergence, DomainEffect
 from rlm_harness.analysis.scores import ArmSummary, Rate, Score
 from rlm_harness.analysis.spending import Usage
+from rlm_harness.report.rubric_json import panel_json, rubric_json
 from rlm_harness.report.wording import contrast_sentence
 
 Object = dict[str, Any]
@@ -31,11 +32,21 @@ def report_json(report: Report) -> Object:
         "side_spend": {role: _usage(usage) for role, usage in report.side_usage.items()},
         "without_known_bad": report.without_known_bad,
         "warnings": [asdict(caveat) for caveat in report.caveats],
+        **(_conversations(report) if report.rubrics else {}),
+    }
+
+
+def _conversations(report: Report) -> Object:
+    return {
+        "case_threshold": report.case_threshold,
+        "component_gains": [asdict(gain) for gain in report.component_gains],
+        "agreement": [panel_json(check) for check in report.panel_checks],
     }
 
 
 def report_arms(report: Report) -> dict[str, Object]:
     arms = {name: _arm(arm) for name, arm in report.arms.items()}
+    arms |= {name: arms[name] | rubric_json(summary) for name, summary in report.rubrics.items()}
     arms |= {arm.name: _counted_arm(arm) for arm in report.study.counted}
     return {name: arm | {"baseline": report.baselines.get(name)} for name, arm in arms.items()}
 

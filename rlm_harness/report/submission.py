@@ -31,6 +31,8 @@ def export_longcot(
 ) -> list[Submission]:
     """Write `ARM.json` and `ARM.evidence.json` for each arm, into `out` or the run's `export` folder."""
     store = Run.open(run)
+    if any(task.case for task in store.tasks().values()):
+        raise InputError(f"{run} holds conversations, and LongCoT's format has no place for them: use --format csv")
     arms = [each for each in store.manifest.arms if arm in (None, each.name)]
     if not arms:
         raise InputError(f"{run} has no arm {arm!r}: use one of {', '.join(a.name for a in store.manifest.arms)}")

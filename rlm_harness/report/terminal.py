@@ -9,7 +9,7 @@ from rich.text import Text
 
 from rlm_harness.analysis import Report
 from rlm_harness.report.layout import Line, table_lines, wrap
-from rlm_harness.report.sections import DETAILS, comparisons, divergence, report_tables, scores
+from rlm_harness.report.sections import DETAILS, comparisons, divergence, report_tables, rubric, scores
 from rlm_harness.report.table import Table
 from rlm_harness.report.wording import introductions
 
@@ -29,8 +29,9 @@ def print_report(report: Report, console: Console | None = None, *, tables: Sequ
 def print_headline(report: Report, console: Console | None = None) -> None:
     """The short form, which a run ends with."""
     tables = [
-        scores.headline(report),
-        scores.domain_grid(report),
+        rubric.pass_rates(report),
+        *([] if report.only_cases else [scores.headline(report), scores.domain_grid(report)]),
+        rubric.component_gain(report),
         scores.counts(report),
         comparisons.gain(report),
         scores.offloaded(report, _HEADLINE_EPISODES),

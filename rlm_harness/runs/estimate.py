@@ -7,6 +7,9 @@ from pathlib import Path
 
 from rlm_harness.models import Gateway, Price
 from rlm_harness.records import Arm, Result, Sampling, Task, TaskSet
+from rlm_harness.records.case import Case
+from rlm_harness.runs.estimate_cases import context_tokens, judge_requests
+from rlm_harness.runs.judging import awaits
 from rlm_harness.runs.plan import Plan, make_plan
 from rlm_harness.runs.resume import check_folder, joined
 from rlm_harness.runs.runner import finished_results
@@ -16,6 +19,9 @@ from rlm_harness.runs.store import Run
 _CHARS_PER_TOKEN = 3
 _INSTRUCTION_TOKENS = 1200
 _ENOUGH_TO_MEASURE = 3
+
+Use = tuple[str, int, int]
+"""A model, with the tokens sent to it and written by it."""
 
 
 @dataclass(frozen=True)
@@ -45,29 +51,68 @@ class ArmEstimate:
 
 
 @dataclass(frozen=True)
+class JudgingEstimate:
+    """Low: the first two judges always agree. High: the third is sent every request, and all reason at length."""
+
+    episodes: int
+    components: int
+    requests: tuple[int, int]
+    tokens: tuple[int, int]
+    cost: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
 class Estimate:
     plan: Plan
     arms: tuple[ArmEstimate, ...]
     prices: dict[str, Price | None]
+    judging: JudgingEstimate | None = None
 
 
 def estimate(tasks: TaskSet, settings: RunSettings, out: str | Path | None = None) -> Estimate:
     """Makes the checks of settings that `run` makes, needs no key, and writes nothing."""
     plan = make_plan(tasks, settings)
     finished: dict[str, Result] = {}
+    panel = plan.manifest.panel
     if out is not None:
         check_folder(Path(out))
         if Run.is_run(out):
-            joined(store := Run.open(out), plan)
+            whole = joined(store := Run.open(out), plan)
+            panel = panel and whole.manifest.panel
             finished = finished_results(store)
     with closing(Gateway(settings.connection, settings.sampling)) as gateway:
-        prices = {model: gateway.price(model) for model in plan.models()}
+        prices = {model: gateway.price(model) for model in (*plan.models(), *(panel.judges if panel else ()))}
     arms = []
     for arm in plan.manifest.arms:
         left = [job.task for job in plan.jobs() if job.arm is arm and job.id not in finished]
         done = [result for result in finished.values() if result.arm == arm.name]
         arms.append(_measured(arm, left, done) or _guessed(arm, left, prices, settings.sampling))
-    return Estimate(plan, tuple(arms), prices)
+    unjudged = [job.task for job in plan.jobs() if job.id not in finished or awaits(finished[job.id], panel)]
+    judging = _judging(panel.judges, unjudged, prices, settings.sampling) if panel else None
+    return Estimate(plan, tuple(arms), prices, judging)
+
+
+def _judging(
+    judges: tuple[str, ...], tasks: list[Task], prices: dict[str, Price | None], sampling: Sampling
+) -> JudgingEstimate:
+    cases = [task.case for task in tasks if task.case]
+    requests = [request for case in cases for request in judge_requests(case)]
+    cap = sampling.max_tokens or HEAVY.baseline_tokens
+    low, high = (
+        [(model, sent, min(votes + reasoning, cap)) for model in sitting for sent, votes in requests]
+        for sitting, reasoning in ((judges[:2], 0), (judges, HEAVY.reply_tokens))
+    )
+    cost = (_cost(low, prices), _cost(high, prices)) if all(prices[model] for model in judges) else None
+    components = sum(len(case.rubric) for case in cases)
+    return JudgingEstimate(len(cases), components, (len(low), len(high)), (_tokens(low), _tokens(high)), cost)
+
+
+def _tokens(uses: list[Use]) -> int:
+    return sum(sent + written for _, sent, written in uses)
+
+
+def _cost(uses: list[Use], prices: dict[str, Price | None]) -> float:
+    return sum((sent * p.input + written * p.output) / 1e6 for model, sent, written in uses if (p := prices[model]))
 
 
 def _measured(arm: Arm, left: list[Task], done: list[Result]) -> ArmEstimate | None:
@@ -89,16 +134,15 @@ def _guessed(arm: Arm, left: list[Task], prices: dict[str, Price | None], sampli
     tokens, costs = [], []
     for effort in (LIGHT, HEAVY):
         uses = [use for task in left for use in _uses(arm, task, effort, sampling)]
-        tokens.append(sum(sent + written for _, sent, written in uses))
-        costs.append(
-            sum((sent * p.input + written * p.output) / 1e6 for model, sent, written in uses if (p := prices[model]))
-        )
+        tokens.append(_tokens(uses))
+        costs.append(_cost(uses, prices))
     priced = prices[arm.model] and prices[arm.sub_model]
     return ArmEstimate(arm, len(left), (tokens[0], tokens[1]), (costs[0], costs[1]) if priced else None, 0)
 
 
-def _uses(arm: Arm, task: Task, effort: Effort, sampling: Sampling) -> list[tuple[str, int, int]]:
-    """Each model, with the tokens sent to it and written by it."""
+def _uses(arm: Arm, task: Task, effort: Effort, sampling: Sampling) -> list[Use]:
+    if task.case:
+        return _conversation_uses(arm, task.case, effort, sampling)
     question = len(task.prompt) // _CHARS_PER_TOKEN
     cap = sampling.max_tokens or HEAVY.baseline_tokens
     if not arm.policy.repl:
@@ -109,3 +153,14 @@ def _uses(arm: Arm, task: Task, effort: Effort, sampling: Sampling) -> list[tupl
     # Each step sends the question and the earlier steps again; about a third of a reply is not reasoning.
     history = sum(_INSTRUCTION_TOKENS + question + step * reply // 3 for step in range(steps))
     return [(arm.model, history, steps * reply), (arm.sub_model, subcalls * question // 2, subcalls * reply)]
+
+
+def _conversation_uses(arm: Arm, case: Case, effort: Effort, sampling: Sampling) -> list[Use]:
+    sizes, reply = context_tokens(case), min(effort.reply_tokens, sampling.max_tokens or effort.reply_tokens)
+    if not arm.policy.repl:
+        return [(arm.model, size, reply) for size in sizes]
+    steps = len(sizes) * min(effort.steps, arm.policy.limits.max_steps)
+    subcalls = min(len(sizes) * effort.subcalls, arm.policy.limits.max_subcalls)
+    # The root model is sent its earlier steps, of all turns. In each turn, the sub-calls read the material once.
+    history = sum(_INSTRUCTION_TOKENS + step * reply // 3 for step in range(steps))
+    return [(arm.model, history, steps * reply), (arm.sub_model, sum(sizes), subcalls * reply)]

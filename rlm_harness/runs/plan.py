@@ -15,6 +15,7 @@ from rlm_harness.grading import check_gradable
 from rlm_harness.models import public_url
 from rlm_harness.policies import resolve_policy
 from rlm_harness.records import Arm, Data, Episode, Manifest, Task, TaskSet
+from rlm_harness.runs.judging import panel_of, panel_warnings
 from rlm_harness.runs.settings import RunSettings
 from rlm_harness.tasks import select
 
@@ -74,11 +75,11 @@ class Plan:
             notes.append(f"the data is partial: {', '.join(missing)} {'is' if len(missing) == 1 else 'are'} missing")
         if len({arm.policy.limits for arm in self.manifest.arms if arm.policy.repl}) > 1:
             notes.append("the policies have different limits, which can decide the comparison")
-        return notes
+        return notes + panel_warnings(self.manifest.panel, (arm.model for arm in self.manifest.arms))
 
 
 def make_plan(task_set: TaskSet, settings: RunSettings) -> Plan:
-    _check_numbers(settings)
+    check_numbers(settings)
     arms = arms_of(settings)
     tasks = select(
         task_set.tasks, domains=settings.domains, templates=settings.templates, limit=settings.limit, seed=settings.seed
@@ -86,7 +87,11 @@ def make_plan(task_set: TaskSet, settings: RunSettings) -> Plan:
     if not tasks:
         raise InputError(f"{task_set.name} has no task to run: check --tasks, --domain and --template")
     for task in tasks:
-        check_gradable(task)
+        if not task.case:
+            check_gradable(task)
+    panel = panel_of(settings.judges)
+    if panel and not any(task.case for task in tasks):
+        raise InputError(f"--judges grades conversations, and {task_set.name} holds questions: leave it out")
     base_url = settings.connection.base_url
     manifest = Manifest(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -105,6 +110,7 @@ def make_plan(task_set: TaskSet, settings: RunSettings) -> Plan:
         episode_allowance=settings.episode_allowance,
         base_url=public_url(base_url) if base_url else None,
         extract_model=settings.extract_model,
+        panel=panel,
         versions=_versions(),
     )
     return Plan(manifest, tuple(tasks))
@@ -135,7 +141,7 @@ def data_hash(tasks: Iterable[Task]) -> str:
     return hashlib.sha256("\n".join(sorted(f"{task.key} {task.hash}" for task in tasks)).encode()).hexdigest()
 
 
-def _check_numbers(settings: RunSettings) -> None:
+def check_numbers(settings: RunSettings) -> None:
     numbers: dict[str, float | None] = {"--repeats": settings.repeats, "--concurrency": settings.concurrency}
     for prefix, allowance in (("--max-", settings.allowance), ("--max-episode-", settings.episode_allowance)):
         numbers |= {allowance_flag(prefix, name): value for name, value in allowance}

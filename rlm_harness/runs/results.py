@@ -19,7 +19,7 @@ def summarise(episode: Episode, task: Task, grade: Grade, audit: Audit) -> Resul
         template=task.template,
         horizon=task.horizon,
         known_bad=task.known_bad,
-        prompt_chars=len(task.prompt),
+        prompt_chars=task.case.chars if task.case else len(task.prompt),
         repeat=episode.repeat,
         outcome=episode.outcome,
         submitted=episode.submitted,

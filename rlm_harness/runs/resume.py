@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from rlm_harness.errors import InputError
 from rlm_harness.records import Arm, Manifest, Task
+from rlm_harness.records.case import Case
 from rlm_harness.runs.plan import Plan, allowance_flag, data_hash
 from rlm_harness.runs.store import Run
 
@@ -40,8 +41,10 @@ def joined(run: Run, plan: Plan) -> Plan:
             f"{run.path} was started with other settings ({'; '.join(changes)}): repeat those, or use a new --out"
         )
     tasks = run.tasks()
+    # A case's key holds its task type, so a new type would otherwise bring the case in a second time.
+    cases = {(task.question_id, task.prompt): task for task in tasks.values() if task.case}
     for task in plan.tasks:
-        _check_same(run, tasks.setdefault(task.key, task), task)
+        _check_same(run, tasks.setdefault(task.key, cases.get((task.question_id, task.prompt), task)), task)
     names = {arm.name for arm in old.arms}
     manifest = old.model_copy(
         update={
@@ -49,6 +52,9 @@ def joined(run: Run, plan: Plan) -> Plan:
             "data": _joined_data(old, new).model_copy(update={"tasks": len(tasks), "hash": data_hash(tasks.values())}),
             "repeats": max(old.repeats, new.repeats),
             "base_url": new.base_url,
+            "panel": old.panel.model_copy(update={"judges": new.panel.judges})
+            if old.panel and new.panel
+            else old.panel or new.panel,
             "isolation": max(old.isolation, new.isolation, key=("", "confined", "unconfined").index),
             "versions": {name: _both(old.versions.get(name), version) for name, version in new.versions.items()},
         }
@@ -65,6 +71,8 @@ def drift(old: Manifest, new: Manifest) -> list[str]:
     ]
     if old.base_url != new.base_url:
         notes.append(f"--base-url was {old.base_url or 'not set'} and is now {new.base_url or 'not set'}")
+    if old.panel and new.panel and old.panel.judges != new.panel.judges:
+        notes.append(f"--judges was {','.join(old.panel.judges)}; the new panel marks the conversations afresh")
     return notes
 
 
@@ -121,10 +129,26 @@ def _flag(name: str) -> str:
 
 
 def _check_same(run: Run, stored: Task, task: Task) -> None:
+    if stored.case and task.case and (stored.hash, stored.key) != (task.hash, task.key):
+        raise InputError(
+            f"{_case_change(stored.case, task.case)} of case {task.key} differs from the one in {run.path}: "
+            "restore it, or use a new --out"
+        )
     if stored.hash != task.hash:
         raise InputError(
             f"task {task.key} differs from the one in {run.path}: give the same --tasks and --data, or use a new --out"
         )
+
+
+def _case_change(old: Case, new: Case) -> str:
+    for number, (was, now) in enumerate(zip(old.turns, new.turns, strict=False), 1):
+        if changed := [each.name for each in now.attachments if each not in was.attachments]:
+            return f"the attachment {changed[0]!r}"
+        if was != now:
+            return f"turn {number}"
+    if len(old.turns) != len(new.turns):
+        return "the number of turns"
+    return "the rubric" if old.rubric != new.rubric else "the task type or modality"
 
 
 def _joined_data(old: Manifest, new: Manifest) -> BaseModel:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from rlm_harness.errors import InputError
 from rlm_harness.models import Backend, Gateway
-from rlm_harness.records import Result, TaskSet
+from rlm_harness.records import Result, Sampling, TaskSet
 from rlm_harness.repl_rules import sandbox_config
+from rlm_harness.runs.judging import Bench, Judging, awaits
 from rlm_harness.runs.ledger import Ledger
 from rlm_harness.runs.plan import Plan, make_plan
 from rlm_harness.runs.resume import check_folder, drift, joined
@@ -50,6 +51,12 @@ def execute(
         gateway = stack.enter_context(closing(Gateway(settings.connection, settings.sampling, backends=backends)))
         for model in plan.models():
             gateway.check(model, allowances=(settings.allowance, settings.episode_allowance))
+        bench = None
+        if plan.manifest.panel:
+            # The settings under study must not reach the judges, but a budget needs a limit on their replies.
+            sampling = Sampling(max_tokens=settings.sampling.max_tokens)
+            bench = stack.enter_context(closing(Bench(plan.manifest.panel, settings.connection, sampling, backends)))
+            bench.check(settings.allowance)
         executor: Executor = LocalExecutor()
         if plan.needs_sandbox:
             executor = stack.enter_context(open_executor(settings.executor, settings.ray_address))
@@ -67,8 +74,14 @@ def execute(
 
         finished = finished_results(store)
         ledger = stack.enter_context(closing(Ledger(store, list(finished.values()), settings.allowance)))
-        worker = Worker(store, settings, gateway, ledger.budget, Sandboxes(executor))
-        progress = Scheduler(worker, ledger, list(plan.jobs()), finished, notes, watch).work()
+        panel = store.manifest.panel if bench else None
+        judging = Judging(store, panel, bench, gateway, ledger.budget) if panel and bench else None
+        waiting = {name for name, result in finished.items() if awaits(result, panel)}
+        # As stored, so that saving a row does not write an override or a ruling into it.
+        played = {row.id: row for row in store.read("results", Result) if row.id in waiting} if waiting else {}
+        worker = Worker(store, settings, gateway, ledger.budget, Sandboxes(executor), judging, played)
+        done = {name: result for name, result in finished.items() if name not in waiting}
+        progress = Scheduler(worker, ledger, list(plan.jobs()), done, notes, watch).work()
         if gateway.stopped and gateway.stopped.bad_input:
             raise InputError(gateway.stopped.reason)
         return progress

@@ -30,6 +30,12 @@ class Progress:
     """Why the run stopped early."""
     notes: tuple[str, ...] = ()
     """Warnings, and the causes of errors."""
+    unscored: int = 0
+    """Components that the judges were asked about and did not decide."""
+
+    @property
+    def complete(self) -> bool:
+        return not (self.errors or self.unfinished or self.unscored)
 
     @property
     def unfinished(self) -> int:
@@ -71,6 +77,7 @@ class Scheduler:
                 except BaseException:
                     self._worker.gateway.stop("the run failed")
                     self._worker.sandboxes.interrupt()
+                    self._stop_judges()
                     raise
         for future in futures:
             future.result()
@@ -82,6 +89,9 @@ class Scheduler:
             try:
                 result, episode = self._worker.finish(job)
                 kind = "errors" if result.outcome == "error" else "finished"
+                if self._worker.judging and result.rubric:
+                    with self._lock:
+                        self._counts["unscored"] += result.rubric.unscored
                 if kind == "errors":
                     self._causes.setdefault((episode.error or "")[:40], f"{job.id}: {episode.error}")
             except RunStopped:
@@ -106,10 +116,15 @@ class Scheduler:
         worker = self._worker
         if worker.sandboxes.interrupted:
             worker.gateway.abort("interrupted")
+            self._stop_judges(abort=True)
             return
         worker.gateway.stop("interrupted")
         self._notes.append("stopping once the calls in flight are stored; press Ctrl-C again to give them up")
         worker.sandboxes.interrupt()
+
+    def _stop_judges(self, *, abort: bool = False) -> None:
+        if self._worker.judging:
+            self._worker.judging.follow(abort=abort)
 
     def _update(self) -> Progress:
         gateway, budget = self._worker.gateway, self._worker.budget
@@ -118,6 +133,8 @@ class Scheduler:
             budget.check_time()
         except RunStopped as error:
             gateway.stop(str(error))
+        self._stop_judges()
+        judges = self._worker.judging.notes if self._worker.judging else ()
         with self._lock:
             counts = self._counts.copy()
         left = self._total - counts["finished"] - counts["errors"]
@@ -128,7 +145,8 @@ class Scheduler:
             running=counts["running"],
             spend=budget.spent,
             stopped=gateway.stopped.reason if gateway.stopped and left else None,
-            notes=(*self._notes, *gateway.warnings, *list(self._causes.values())[:5]),
+            notes=(*self._notes, *gateway.warnings, *judges, *list(self._causes.values())[:5]),
+            unscored=counts["unscored"],
         )
         if self._watch:
             self._watch(progress)

@@ -28,6 +28,8 @@ class RunSettings:
     episode_allowance: Allowance = field(default_factory=Allowance)
 
     # What follows does not change a finished episode, so it may differ when a run resumes.
+    judges: Sequence[str] = ()
+    """Three models that grade conversations: two score, and the third decides where they disagree."""
     allowance: Allowance = field(default_factory=Allowance)
     concurrency: int = 8
     connection: Connection = field(default_factory=Connection)

@@ -1,19 +1,22 @@
 """Takes one job from its log so far to a stored result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rlm_harness.agents.agent import Agent
+from rlm_harness.agents.conversation import play_conversation
 from rlm_harness.agents.episode import play_baseline
 from rlm_harness.agents.journal import Journal
 from rlm_harness.audit import audit_episode
 from rlm_harness.grading import grade
+from rlm_harness.grading.rubric import scorecard
 from rlm_harness.models import Budget, CallFailed, Gateway, RunStopped
 from rlm_harness.records import Episode, Result
 from rlm_harness.records.events import Ended, Event, Started
 from rlm_harness.repl_rules import sandbox_config
 from rlm_harness.runs.files import WriteError
+from rlm_harness.runs.judging import Judging
 from rlm_harness.runs.plan import Job
 from rlm_harness.runs.results import summarise
 from rlm_harness.runs.sandboxes import Sandboxes
@@ -31,9 +34,18 @@ class Worker:
     gateway: Gateway
     budget: Budget
     sandboxes: Sandboxes
+    judging: Judging | None = None
+    played: Mapping[str, Result] = field(default_factory=dict)
+    """The stored rows of episodes that need only their judges."""
 
     def finish(self, job: Job) -> tuple[Result, Episode]:
         """Raises `RunStopped` if the run stops first, and `WriteError` if the folder takes no more."""
+        result, episode = (row, self.run.episode(job.id)) if (row := self.played.get(job.id)) else self._record(job)
+        if self.judging and job.task.case and result.rubric:
+            result = self.judging.judge(result, job.task.case, episode.answers[: result.rubric.answered])
+        return result, episode
+
+    def _record(self, job: Job) -> tuple[Result, Episode]:
         journal = Journal(self.run.events(job.id), lambda event: self._write(job, event))
         header = job.header(self.run.manifest.seed)
         # A new sandbox goes on from the recorded replies, so trying again costs nothing.
@@ -43,8 +55,10 @@ class Worker:
                 break
         episode = journal.episode()
         response = episode.response if episode.outcome == "answered" else None
-        graded = grade(job.task, response, extract=self._extractor())
+        card = scorecard(job.task.case, episode.answers) if job.task.case else None
+        graded = card.grade() if card else grade(job.task, response, extract=self._extractor())
         result = summarise(episode, job.task, graded, audit_episode(episode, job.arm.policy))
+        result = result.model_copy(update={"rubric": card})
         self.run.save_result(result)
         return result, episode
 
@@ -63,7 +77,9 @@ class Worker:
             policy, job.arm.model, job.arm.sub_model, self.gateway, journal, lambda: self.sandboxes.open(config), budget
         )
         try:
-            if policy.repl:
+            if job.task.case:
+                play_conversation(agent, header, job.task.case.turns)
+            elif policy.repl:
                 from rlm_harness.agents.rlm import play_rlm  # DSPy takes seconds to import; a baseline needs none
 
                 play_rlm(agent, Started(episode=header))

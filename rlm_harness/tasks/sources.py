@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rlm_harness.errors import InputError
-from rlm_harness.reading import Row, read_rows
+from rlm_harness.reading import Row, keys_beside_records, read_rows
 from rlm_harness.records import Task, TaskSet
-from rlm_harness.tasks import generated, questions
+from rlm_harness.tasks import generated, questions, yaml_rows
+from rlm_harness.tasks.cases import written
+from rlm_harness.tasks.cases.generated import generate_cases
 from rlm_harness.tasks.longcot import BENCHMARKS, load_longcot
 
 
@@ -41,14 +43,20 @@ def _generated(given: Options) -> TaskSet:
     return generated.generate_set(given.seed, given.horizons, given.per_horizon)
 
 
+def _conversations(given: Options) -> TaskSet:
+    return generate_cases(given.seed, given.horizons, given.per_horizon)
+
+
 SOURCES: dict[str, Source] = {
     "longcot-mini": _longcot("longcot-mini"),
     "longcot": _longcot("longcot"),
     "generated": Source(_generated, ("horizons", "per_horizon")),
+    "conversations": Source(_conversations, ("horizons", "per_horizon")),
 }
 
 # The first that fits reads the file, so the general one stays last.
 FILE_FORMATS: list[FileFormat] = [
+    FileFormat(written.holds_cases, written.read_cases),
     FileFormat(lambda rows: True, questions.read_questions),
 ]
 
@@ -62,7 +70,7 @@ def load_tasks(
     horizons: Sequence[int] | None = None,
     per_horizon: int | None = None,
 ) -> TaskSet:
-    """Load a named set, such as `longcot-mini` or `generated`, or a file of questions."""
+    """Load a named set, such as `longcot-mini` or `generated`, or a file of questions or cases."""
     chosen = SOURCES.get(str(source).strip().lower()) or _file_source(Path(source).expanduser())
     options = Options(data, revision, seed, horizons, per_horizon)
     for option, flag in {"revision": "--revision", "horizons": "--horizon", "per_horizon": "--per-horizon"}.items():
@@ -74,14 +82,21 @@ def load_tasks(
 
 def _file_source(path: Path) -> Source:
     if path.is_dir():
-        raise InputError(f"{path} is a folder; give a file of questions, or --tasks longcot-mini --data {path}.")
+        raise InputError(
+            f"{path} is a folder; give a file of questions or cases, or --tasks longcot-mini --data {path}."
+        )
     if not path.exists():
         raise InputError(f"{path} is neither a file nor a task set; give a file, or one of {', '.join(SOURCES)}.")
     return Source(lambda _: _load_file(path))
 
 
 def _load_file(path: Path) -> TaskSet:
-    rows = read_rows(path, expect=questions.COLUMNS)
+    if path.suffix.lower() in yaml_rows.SUFFIXES:
+        rows, beside = yaml_rows.read_yaml_rows(path)
+    else:
+        rows, beside = read_rows(path, expect=questions.COLUMNS), keys_beside_records(path)
+    if shared := sorted(beside & written.GRADED_BY) if written.holds_cases(rows) else ():
+        raise InputError(f"{path}: `{shared[0]}` stands outside the cases and would apply to none; move it into each.")
     if not rows:
         raise InputError(f"{path} holds no questions; give each a row with `prompt` and `answer`.")
     file_format = next(candidate for candidate in FILE_FORMATS if candidate.fits(rows))

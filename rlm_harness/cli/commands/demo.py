@@ -20,10 +20,11 @@ def command(
     out = out or Path("runs/demo" if tasks == "generated" else f"runs/demo-{tasks}")
     with watching() as watch:
         progress = run_demo(out, tasks, watch=watch)
-    if progress.errors or progress.unfinished:
+    if not progress.complete:
         print(summary(progress), file=sys.stderr)
         raise typer.Exit(1)
-    print("The agents are scripted, so these scores describe no model.")
+    scripted = "agents and the judges" if tasks == "conversations" else "agents"
+    print(f"The {scripted} are scripted, so these scores describe no model.")
     for arm, role in DEMOS[tasks][1].items():
         print(f"  {arm:<18} {role}")
     print()

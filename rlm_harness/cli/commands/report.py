@@ -18,6 +18,12 @@ class Format(StrEnum):
     csv = "csv"
 
 
+class FigureFormat(StrEnum):
+    svg = "svg"
+    png = "png"
+    pdf = "pdf"
+
+
 def command(
     runs: Annotated[
         list[Path] | None,
@@ -40,9 +46,20 @@ def command(
     data: Annotated[
         Path | None, typer.Option(metavar="DIR", help="LongCoT's data, to grade a responses file against.")
     ] = None,
+    case_threshold: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share of its components that a conversation must pass.")
+    ] = 0.9,
     counts: Annotated[
         list[Path] | None, typer.Option(metavar="FILE.csv", help="Published results: arm, domain, correct, n.")
     ] = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write one offline page, with figures and every episode.")
+    ] = None,
+    html_max_mb: Annotated[
+        float | None, typer.Option(metavar="MB", help="Cut long texts if the page's episodes pass this size (60).")
+    ] = None,
+    figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Also save each figure in this folder.")] = None,
+    figure_format: Annotated[FigureFormat | None, typer.Option(help="The figures' file type (svg).")] = None,
 ) -> None:
     """Compare arms: accuracy, gain over no tools, offloading, divergence between domains, and cost."""
     import json
@@ -60,9 +77,22 @@ def command(
         raise InputError("--json prints the whole report in its own format; leave out --format and --table")
     if form is Format.csv and (len(names) > 1 or "all" in names):
         raise InputError("a CSV file holds one table; give --table one name")
+    if html_max_mb is not None and not html:
+        raise InputError("--html-max-mb sizes the page that --html writes; add --html FILE")
+    if figure_format and not figures:
+        raise InputError("--figure-format is for the files that --figures saves; add --figures DIR")
 
     study = load_study(runs or (), data=data, counts=counts or (), domains=domains, difficulties=difficulties)
-    report = analyse(study, baseline=baseline, without_known_bad=without_known_bad)
+    report = analyse(study, baseline=baseline, without_known_bad=without_known_bad, case_threshold=case_threshold)
+    written = []
+    if html:
+        from rlm_harness.report.html import MAX_MB, write_html
+
+        written.append(str(write_html(study, report, html, max_mb=MAX_MB if html_max_mb is None else html_max_mb)))
+    if figures:
+        from rlm_harness.report.figures import save_figures
+
+        written += map(str, save_figures(report, figures, (figure_format or FigureFormat.svg).value))
     if form is not Format.terminal and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     if as_json:
@@ -78,3 +108,5 @@ def command(
         print(tables.to_csv(chosen), end="")
         for note in (*(caveat.message for caveat in report.caveats), *chosen.notes):
             print("Note:", one_line(note), file=sys.stderr)
+    for file in written:
+        print("Wrote", one_line(file), file=sys.stderr)

@@ -23,11 +23,14 @@ def command(
     template: Annotated[list[str] | None, _option("T,U", "Only these templates.")] = None,
     limit: Annotated[int | None, _option("N", "A seeded sample of N tasks, even across domains.")] = None,
     seed: Annotated[int, _option("N", "Seeds the sample, the order and generated tasks (0).")] = 0,
-    horizon: Annotated[list[str] | None, _option("H,I", "The horizons of generated tasks.")] = None,
+    horizon: Annotated[
+        list[str] | None, _option("H,I", "The horizons of generated tasks; for conversations, words.")
+    ] = None,
     per_horizon: Annotated[int | None, _option("N", "Generated tasks for each domain and horizon.")] = None,
     repeats: Annotated[int, _option("N", "Episodes for each arm and task (1).")] = 1,
     sub_model: Annotated[str | None, _option("M", "Answers sub-calls (the model itself).")] = None,
     extract_model: Annotated[str | None, _option("M", "Finds an answer that the rules cannot read.")] = None,
+    judges: Annotated[list[str] | None, _option("A,B,C", "Grade conversations: A and B score, C breaks ties.")] = None,
     reasoning_effort: models.ReasoningEffort = None,
     temperature: models.Temperature = None,
     max_tokens: models.MaxTokens = None,
@@ -73,6 +76,7 @@ def command(
         policies=_items(policy) if policy else RunSettings.policies,
         sub_model=sub_model,
         extract_model=extract_model,
+        judges=_items(judges),
         domains=_items(domain),
         templates=_items(template),
         limit=limit,
@@ -129,7 +133,7 @@ def command(
     if progress.finished or progress.errors:
         print_scores(out, as_json=as_json)
     print(summary(progress), file=sys.stderr)
-    raise typer.Exit(1 if progress.errors or progress.unfinished else 0)
+    raise typer.Exit(0 if progress.complete else 1)
 
 
 def _items(values: list[str] | None) -> list[str]:

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 
 from rlm_harness.analysis import Report
 from rlm_harness.errors import InputError
-from rlm_harness.report.sections import comparisons, curves, divergence, scores, spending
+from rlm_harness.report.sections import comparisons, curves, divergence, rubric, scores, spending
 from rlm_harness.report.table import Table
 
 SECTIONS: dict[str, Callable[[Report], Table]] = {
+    **rubric.SECTIONS,
     "accuracy": scores.accuracy,
     "restricted": scores.restricted,
     "domains": scores.domains,
@@ -38,8 +39,10 @@ DETAILS: dict[str, Callable[[Report], Table]] = {
     "by-tokens": curves.by_tokens,
     "by-prompt-length": curves.by_prompt_length,
     "by-domain-and-horizon": curves.by_domain_and_horizon,
+    **rubric.DETAILS,
 }
 """Long tables, which a terminal shows only on request."""
+_SAID_BY_PASS_RATES = ("accuracy", "domains", "by-template", "gain-by-template")
 _BY_NAME: dict[str, Callable[[Report], Table]] = {"scores": scores.everything, "offloaded": scores.offloaded}
 
 
@@ -51,4 +54,6 @@ def report_tables(report: Report, names: Sequence[str] = ()) -> list[Table]:
             raise InputError(f"there is no table named {name!r}; choose from all, {', '.join(known)}")
     if names and "all" not in names:
         return [known[name](report) for name in names]
-    return [table for build in (SECTIONS | DETAILS).values() if (table := build(report)).rows]
+    skipped = _SAID_BY_PASS_RATES if report.only_cases else ()
+    builders = (build for name, build in (SECTIONS | DETAILS).items() if name not in skipped)
+    return [table for build in builders if (table := build(report)).rows]

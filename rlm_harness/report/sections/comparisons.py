@@ -68,7 +68,13 @@ def gain(report: Report) -> Table:
     notes = [f"Gains are in percentage points. {test}"]
     if any(0 < c.token_ratio_tasks < c.overall.tasks for c in report.comparisons):
         notes.append("The token ratio leaves out episodes with an error or an unknown count.")
-    return tabulate("gain", "Gain, paired by task", _overall(report), columns, notes=notes)
+    return tabulate(
+        "gain",
+        "Gain in cases passed, paired by case" if report.only_cases else "Gain, paired by task",
+        _overall(report),
+        columns,
+        notes=notes,
+    )
 
 
 def shared(report: Report) -> Table:

@@ -1,0 +1,73 @@
+"""Reads the votes in a judge's reply. What is not plainly a pass or a fail is no vote."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+_WORDS = {"pass": True, "passed": True, "true": True, "fail": False, "failed": False, "false": False}
+_VERDICT_KEYS = ("verdict", "pass", "passed")
+_LINE = re.compile(
+    r"^[\s*#>|-]{0,9}(?:(?:component )?(\d{1,4})[\s*.:)|-]{1,9})?(?:verdict[\s*:]{1,9})?"
+    r"(pass|fail)(?:ed)?\**(?:[ \t]*$|(?:[.:,;]| [-–—(|])(.*))",
+    re.IGNORECASE,
+)
+_MOST_REASON_CHARS = 1_500
+_MOST_OBJECTS = 2_000
+
+
+class Reading(NamedTuple):
+    passed: bool
+    reason: str
+
+
+def read_votes(text: str, count: int) -> dict[int, Reading]:
+    """By component number, from 1 to `count`.
+
+    A component with two different verdicts has none, since the judge may be quoting one that the answer planted.
+    """
+    found = list(_in_json(text)) or list(_in_lines(text))
+    numbered = [(1 if number is None and count == 1 else number, vote) for number, vote in found]
+    # A judge that counts from 0, or past the end, would have its votes put against the wrong components.
+    if any(number is not None and not 1 <= number <= count for number, _ in numbered):
+        return {}
+    votes = {}
+    for number in range(1, count + 1):
+        own = [vote for each, vote in numbered if each == number]
+        if own and all(vote and own[-1] and vote.passed == own[-1].passed for vote in own) and (last := own[-1]):
+            votes[number] = Reading(last.passed, last.reason.strip()[:_MOST_REASON_CHARS] or "No reason was given.")
+    return votes
+
+
+def _in_json(text: str) -> Iterator[tuple[int | None, Reading | None]]:
+    decoder, done = json.JSONDecoder(strict=False, object_pairs_hook=_fields), 0
+    for opening in list(re.finditer(r'\{\s*"', text))[:_MOST_OBJECTS]:
+        if opening.start() < done:
+            continue
+        try:
+            item, end = decoder.raw_decode(text, opening.start())
+        except (ValueError, RecursionError):
+            continue
+        if verdicts := {_WORDS.get(str(item[key]).strip(" .").lower()) for key in _VERDICT_KEYS if key in item}:
+            done, passed = end, verdicts.pop() if len(verdicts) == 1 else None
+            yield _number(item), None if passed is None else Reading(passed, str(item.get("reason") or ""))
+
+
+def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A key that is given two values has neither."""
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        fields[key.lower()] = value if fields.get(key.lower(), value) == value else "?"
+    return fields
+
+
+def _number(item: dict[str, Any]) -> int | None:
+    given = re.fullmatch(r"(?:component )?(\d{1,4})\.?", str(item.get("component", item.get("id"))).strip().lower())
+    return int(given[1]) if given else None
+
+
+def _in_lines(text: str) -> Iterator[tuple[int | None, Reading]]:
+    for line in text.splitlines():
+        if match := _LINE.match(line):
+            reason = (match[3] or "").strip() or ("" if match[1] else text.replace(line, ""))
+            yield int(match[1]) if match[1] else None, Reading(match[2].lower() == "pass", reason)

@@ -1,0 +1,1 @@
+"""Conversations with a rubric: from a user's file, or generated."""

@@ -1,0 +1,124 @@
+"""Reads a case's attachments whole, or says what would be lost."""
+
+import base64
+import io
+import logging
+import warnings
+from pathlib import Path, PureWindowsPath
+
+from rlm_harness.errors import InputError
+from rlm_harness.reading import read_text
+from rlm_harness.records.case import Attachment
+
+_IMAGE_TYPES = {"PNG": "png", "JPEG": "jpeg", "MPO": "jpeg", "GIF": "gif", "WEBP": "webp"}
+_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".heic", ".avif")
+_IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a")
+_OFFICE_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
+_MOST_IMAGE_BYTES = 20_000_000
+_PAGES_NAMED = 5
+
+# pypdf logs each flaw that it works around.
+logging.getLogger("pypdf").addHandler(logging.NullHandler())
+
+
+def read_attachment(cases: Path, written: str, *, text_only: bool = False) -> Attachment:
+    """`written` is relative to the folder of the file `cases`. `text_only` accepts a PDF without its pictures."""
+    name = Path(written.replace("\\", "/")).as_posix()
+    path = _inside(cases, name)
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"the attachment {name!r} cannot be read ({error.strerror}); check its permissions") from None
+    suffix = path.suffix.lower()
+    if raw.startswith(b"version https://git-lfs"):
+        raise InputError(f"the attachment {name!r} is a Git LFS pointer; run `git lfs pull` to fetch the file itself")
+    if raw.startswith(b"%PDF-") or suffix == ".pdf":
+        return Attachment(name=name, kind="text", content=_pdf_text(name, raw, text_only))
+    if raw.startswith(_IMAGE_STARTS) or suffix in _IMAGE_SUFFIXES:
+        return Attachment(name=name, kind="image", content=image_url(_image_type(name, raw), raw))
+    if raw.startswith(_OFFICE_STARTS):
+        raise InputError(f"the attachment {name!r} is an office file or an archive; save it as text, Markdown or PDF")
+    try:
+        text = read_text(path)
+    except InputError as error:
+        raise InputError(str(error).replace(str(path), f"the attachment {name!r}").removesuffix(".")) from None
+    if not text.strip():
+        raise InputError(f"the attachment {name!r} is empty; fill it, or remove it from the turn")
+    return Attachment(name=name, kind="text", content=text)
+
+
+def image_url(kind: str, raw: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(raw).decode()}"
+
+
+def _inside(cases: Path, name: str) -> Path:
+    folder = cases.parent.resolve()
+    if Path(name).is_absolute() or PureWindowsPath(name).drive or "://" in name:
+        raise InputError(f"the attachment {name!r} is not a relative path; copy the file into the cases' folder")
+    try:
+        path = (folder / name).resolve()
+        # A name that climbs out and back in would store the folder's own name in the run.
+        if not path.is_relative_to(folder) or ".." in Path(name).parts:
+            raise InputError(f"the attachment {name!r} leads out of the cases' folder; copy the file into it")
+        if not path.is_file():
+            problem = "is not a file" if path.exists() else "does not exist"
+            raise InputError(f"the attachment {name!r} {problem}; give a file's path from the cases' folder")
+        if path.samefile(cases):
+            raise InputError(f"the attachment {name!r} is the file of cases, which holds the rubric; attach another")
+    except InputError:
+        raise
+    except (OSError, RuntimeError, ValueError):
+        raise InputError(f"the attachment {name[:200]!r} is not a usable path; check its spelling and links") from None
+    return path
+
+
+def _image_type(name: str, raw: bytes) -> str:
+    from PIL import Image
+
+    if len(raw) > _MOST_IMAGE_BYTES:
+        raise InputError(f"the image {name!r} is over {_MOST_IMAGE_BYTES // 10**6} MB; scale it down")
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(raw), formats=_readers()) as image:
+            image.load()
+            kind, moving = _IMAGE_TYPES[image.format or ""], image.format != "MPO" and getattr(image, "n_frames", 1) > 1
+    except Exception:  # Pillow's decoders raise many kinds
+        raise InputError(f"the image {name!r} is damaged or not PNG, JPEG, GIF or WebP; save it as PNG") from None
+    if moving:
+        raise InputError(f"the image {name!r} is animated, and a model would see one frame; attach the frames")
+    return kind
+
+
+def _readers() -> list[str]:
+    return [name for name in _IMAGE_TYPES if name != "MPO"]
+
+
+def _pdf_text(name: str, raw: bytes, text_only: bool) -> str:
+    import pypdf
+
+    try:
+        pages = list(pypdf.PdfReader(io.BytesIO(raw)).pages)
+        texts = [page.extract_text().strip() for page in pages]
+        # A page that paints something and yields no text is a scan, a drawing, or text turned into outlines.
+        lost = [
+            number
+            for number, (page, text) in enumerate(zip(pages, texts, strict=True), 1)
+            if not text_only and (len(page.images) or (not text and _paints(page.get_contents())))
+        ]
+    except pypdf.errors.FileNotDecryptedError:
+        raise InputError(f"the PDF {name!r} needs a password; save a copy without one") from None
+    except Exception as error:  # a damaged file can fail anywhere in the parser
+        raise InputError(f"the PDF {name!r} cannot be read ({type(error).__name__}); save it again") from None
+    if not any(texts):
+        raise InputError(f"the PDF {name!r} has no text to extract; run OCR on it, or attach its pages as images")
+    if lost:
+        listed = ", ".join(map(str, lost[:_PAGES_NAMED])) + (" and more" if lost[_PAGES_NAMED:] else "")
+        raise InputError(
+            f"the PDF {name!r} has pictures that a model would not see (page {listed}); attach those that matter as "
+            f"images, and write this attachment as {{path: {name}, text_only: true}}"
+        )
+    return "\n\n".join(f"[page {number}]\n{text}" for number, text in enumerate(texts, 1))
+
+
+def _paints(contents: object) -> bool:
+    painting = (b"f", b"f*", b"F", b"S", b"s", b"B", b"B*", b"b", b"b*", b"sh", b"Do")
+    return any(operator in painting for _, operator in getattr(contents, "operations", ()))
