@@ -82,11 +82,16 @@ def measure(file: Path, last: Result) -> None:
     addresses = {"open": "", "open at a late episode": "#episodes?" + urlencode({"episode": last.id})}
     with chromium() as browser:
         for name, address in addresses.items():
-            times = []
+            times, used = [], []
             for _ in range(OPENINGS):
                 with browser.new_page() as page:
+                    tools = page.context.new_cdp_session(page)
+                    tools.send("Performance.enable")
                     times.append(timed(visit, page, file, address))
-            print(f"{name}: {statistics.median(times):.2f} s (median of {OPENINGS}; slowest {max(times):.2f} s)")
+                    metrics = tools.send("Performance.getMetrics")["metrics"]
+                    used += [metric["value"] for metric in metrics if metric["name"] == "ProcessTime"]
+            wall, cpu = map(statistics.median, (times, used))
+            print(f"{name}: {wall:.2f} s, with {cpu:.2f} s of the renderer's CPU (medians of {OPENINGS})")
         page = browser.new_page()
         visit(page, file, "#episodes?text=1")
         page.fill("#query", "no-such-text")
@@ -105,8 +110,10 @@ def main() -> None:
         size = sum(file.stat().st_size for file in folder.rglob("*.jsonl"))
         print(f"run: {len(results):,} episodes, {size / 1e6:,.0f} MB")
         file, study = options.keep or Path(scratch) / "report.html", load_study(folder)
+        before = time.process_time()
         seconds = timed(write_html, study, analyse(study), file)
-        print(f"write: {seconds:.1f} s, {file.stat().st_size / 1e6:.0f} MB")
+        cpu = time.process_time() - before
+        print(f"write: {seconds:.1f} s, with {cpu:.1f} s of CPU; {file.stat().st_size / 1e6:.0f} MB")
         measure(file, max(results, key=lambda result: result.task))
 
 

@@ -1,3 +1,4 @@
+import random
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -8,6 +9,7 @@ from matplotlib.text import Text
 
 from rlm_harness.analysis import analyse, load_study
 from rlm_harness.errors import InputError
+from rlm_harness.records import Grade
 from rlm_harness.report.figures import CHARTS, charts, figures, save_figures, style
 from tests.support.results import PUBLISHED_COUNTS, marks, result, study_of, sweep, write_run
 
@@ -90,6 +92,14 @@ def test_a_domain_with_too_few_tasks_is_not_drawn_as_unflagged():
     assert figure.axes[0].get_xlabel() == "Accuracy (%); no baseline"
 
 
+def test_cases_that_await_their_judges_shorten_no_bar():
+    waiting = result("open", 2, False, grade=Grade(correct=False, official=False, stage="unscored"))
+    [axes] = draw("accuracy", [*marks("open", "1 0"), waiting]).figure.axes
+    assert bars(axes) == [(0, 0, 50, None)]
+    assert "50.0% of 2" in texts(axes)
+    assert "unscored" in texts(draw("accuracy", [waiting]).figure)
+
+
 def test_figures_without_data_are_left_out():
     assert list(figures(analyse(study_of(marks("no-tools", "0 0"))))) == ["accuracy", "domains"]
 
@@ -121,6 +131,16 @@ def test_control_characters_and_long_names_leave_a_valid_file():
     shown = svg_texts(draw("domains", marks("open@" + "x" * 500, "1", domain="a\x00\x1b\uffff")).figure)
     assert r"a\x00\x1b\uffff" in shown
     assert any("…" in text for text in shown)
+
+
+def test_a_long_name_wraps_between_its_parts_and_loses_nothing():
+    assert style.label("restricted@anthropic/claude-sonnet", 19) == "restricted\n@anthropic/claude-\nsonnet"
+    draw = random.Random(0)
+    for _ in range(200):
+        name = "".join(draw.choices("abcdefgh/@#-", k=draw.randrange(40)))
+        lines = style.label(name, 10).split("\n")
+        assert "".join(lines) == name
+        assert max(map(len, lines)) <= 10
 
 
 def test_a_scripted_runs_figures_say_so(tmp_path):

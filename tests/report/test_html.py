@@ -10,13 +10,14 @@ from playwright.sync_api import expect
 
 from rlm_harness.analysis import analyse, load_study
 from rlm_harness.errors import InputError
-from rlm_harness.records import Audit, Call, Episode, Finding, Ruling, Step
+from rlm_harness.records import Audit, Call, Episode, Finding, Grade, Ruling, Step
 from rlm_harness.report import sections
 from rlm_harness.report.html import write_html
 from rlm_harness.report.html.texts import Texts
 from rlm_harness.report.table import TEXT, Column, tabulate
 from rlm_harness.runs.store import Run
 from tests.support.browser import CHROMIUM, chromium, visit
+from tests.support.cli import cli
 from tests.support.results import PUBLISHED_COUNTS, marks, result, sweep, write_run
 
 HOSTILE = """</script><script>window.ran=1</script><!--<img src=x onerror="window.ran=1">{{7*7}}$\\frac{$ &amp;'"""
@@ -357,3 +358,44 @@ def test_a_file_of_another_kind_is_never_overwritten(tmp_path):
         with pytest.raises(InputError, match="exists and is not an HTML file"):
             write_html(study, analyse(study), path)
     assert (run / "results.jsonl").read_text() == before
+
+
+def test_an_episode_far_down_a_long_list_is_shown_among_its_neighbours(page, tmp_path):
+    visit(page, page_of(write_run(tmp_path / "run", marks("no-tools", "0 " * 450))), at("no-tools/chess/easy/300/1"))
+    expect(page.locator("#list [aria-current]")).to_be_in_viewport()
+    expect(page.locator("#list a")).to_have_count(200)
+    page.click("#earlier")
+    page.click("#more")
+    assert page.locator("#list .task").all_text_contents() == [f"chess/easy/{number}" for number in range(450)]
+
+
+def test_a_case_that_awaits_its_judges_is_not_called_wrong(page, tmp_path):
+    waiting = result("open", 0, False, grade=Grade(correct=False, official=False, stage="unscored"))
+    visit(page, page_of(run_with(tmp_path, [waiting]).path), at(OPEN) + "&grade=wrong")
+    expect(page.locator(".grade .badge")).to_have_text("unscored")
+    expect(page.locator("#matches")).to_have_text("0 of 1 episode")
+
+
+def test_the_command_writes_the_page_and_the_figures_beside_its_usual_output(tmp_path):
+    run, out = write_run(tmp_path / "run", marks("no-tools", "0 0")), tmp_path / "new"
+    done = cli("report", run, "--json", "--html", out / "a.html", "--figures", out, "--figure-format", "png")
+    assert json.loads(done.stdout)["arms"]["no-tools"]["n"] == 2
+    assert done.stderr.splitlines() == [f"Wrote {out / name}" for name in ("a.html", "accuracy.png", "domains.png")]
+    assert (out / "a.html").read_text().startswith("<!doctype html>")
+
+
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [
+        (["--figure-format", "png"], "add --figures DIR"),
+        (["--html-max-mb", "5"], "add --html FILE"),
+        (["--html", "a.html", "--html-max-mb", "0"], "give a size above 0"),
+        (["--html", "a.html", "--html-max-mb", "nan"], "give a size above 0"),
+        (["--html", "run/manifest.json/a.html"], "cannot write"),
+    ],
+)
+def test_the_command_names_the_remedy_for_bad_options(tmp_path, monkeypatch, options, remedy):
+    monkeypatch.chdir(tmp_path)
+    done = cli("report", write_run(tmp_path / "run", marks("open", "1")), *options)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert remedy in done.stderr

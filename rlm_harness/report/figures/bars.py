@@ -42,7 +42,18 @@ def fill_key(kinds: Iterable[str]) -> list[tuple[Artist, str]]:
 def _parts(score: Score | Count) -> dict[str, float]:
     if isinstance(score, Count):
         return {"counts": score.accuracy}
-    return {verdict: correct / score.n for verdict, correct in score.correct_by_verdict.items() if correct}
+    whole = score.accuracy or 0
+    return {verdict: whole * part / score.correct for verdict, part in score.correct_by_verdict.items() if part}
+
+
+def _share(score: Score | Count | None, digits: int) -> str:
+    if score is None:
+        return "no tasks"
+    return "unscored" if score.accuracy is None else percent(score.accuracy, digits)
+
+
+def _measure(report: Report) -> str:
+    return "Case pass rate" if report.only_cases else "Accuracy"
 
 
 def _score_bar(axes: Axes, row: int, score: Score | Count) -> None:
@@ -72,11 +83,12 @@ def accuracy(report: Report) -> Chart | None:
     figure, [axes] = style.panels(1, len(labels) * style.row_height(labels) + 0.1)
     for row, score in enumerate(scores.values()):
         _score_bar(axes, row, score)
-        style.beside(axes, row, f"{percent(score.accuracy or 0)} of {score.n:,}")
+        scored = score.n - score.undecided if isinstance(score, Score) else score.n
+        style.beside(axes, row, _share(score, 1) + (f" of {scored:,}" if scored else ""))
     _percent_axis(axes, labels)
-    axes.set_xlabel("Accuracy (%)")
+    axes.set_xlabel(f"{_measure(report)} (%)")
     style.legend(figure, _key(scores.values()))
-    return Chart("Accuracy of each arm", _SPLIT, figure)
+    return Chart(f"{_measure(report)} of each arm", _SPLIT, figure)
 
 
 def domains(report: Report) -> Chart | None:
@@ -91,13 +103,13 @@ def domains(report: Report) -> Chart | None:
         for row, scores in enumerate(arms.values()):
             if score := scores.get(name):
                 _score_bar(axes, row, score)
-            style.beside(axes, row, percent(score.accuracy or 0, 0) if score else "no tasks")
+            style.beside(axes, row, _share(score, 0))
         _percent_axis(axes, labels)
         axes.set_title(label(name, 18))
-        axes.set_xlabel("Accuracy (%)")
+        axes.set_xlabel(f"{_measure(report)} (%)")
 
     style.legend(figure, _key(score for scores in arms.values() for score in scores.values()))
-    return Chart("Accuracy by domain, and the share that was offloaded", _SPLIT + more, figure)
+    return Chart(f"{_measure(report)} by domain, and the share that was offloaded", _SPLIT + more, figure)
 
 
 def spending(report: Report) -> Chart | None:

@@ -14,6 +14,7 @@ from rlm_harness.report.figures.bars import FILLS, fill_key, segment
 from rlm_harness.report.figures.style import Chart, label
 from rlm_harness.report.table import percent, points
 
+_SHORT_NAME = 20
 _NET: dict[str, Any] = {"marker": "D", "markersize": 4.5, "color": style.INK, "markeredgecolor": style.PAPER}
 _FLAGGED: dict[str, Any] = {"marker": "D", "markersize": 5, "color": style.VERMILION}
 _UNFLAGGED: dict[str, Any] = {"marker": "o", "markersize": 5, "color": style.MUTED}
@@ -28,8 +29,11 @@ def gain(report: Report) -> Chart | None:
     if not report.comparisons:
         return None
     baselines = {each.baseline for each in report.comparisons}
-    labels = [label(each.arm) + f"\nvs {label(each.baseline)}" * (len(baselines) > 1) for each in report.comparisons]
-    figure, [axes] = style.panels(1, len(labels) * style.row_height(labels) + 0.1)
+    labels = [
+        label(each.arm) if len(baselines) == 1 else f"{label(each.arm, 44)}\nvs {label(each.baseline, 44)}"
+        for each in report.comparisons
+    ]
+    figure, [axes] = style.panels(1, len(labels) * (style.row_height(labels) + 0.08) + 0.1)
     used: list[str] = []
     for row, comparison in enumerate(report.comparisons):
         difference = comparison.overall
@@ -62,7 +66,8 @@ def divergence(report: Report) -> Chart | None:
         return None
     labels = [label(name) for name in names]
     height = len(labels) * style.row_height(labels) + 0.7
-    figure, grid = style.panels(len(tested), height, most_columns=3 if len(tested) == 3 else 2)
+    three = len(tested) == 3 and all(len(found.arm) <= _SHORT_NAME for found in tested)
+    figure, grid = style.panels(len(tested), height, most_columns=3 if three else 2)
     unbounded = False
     for axes, found in zip(grid, tested, strict=True):
         intervals = _intervals(report, found)
@@ -98,9 +103,9 @@ def _effects(axes: Axes, found: Divergence, rows: Mapping[str, int], intervals: 
             size=6.5,
         )
     axes.axvline(0, color=style.MUTED, linewidth=0.8)
-    axes.set_title(label(found.arm, 20))
+    axes.set_title(label(found.arm, 26))
     over = f"Gain over {found.baseline} (points)" if found.baseline else "Accuracy (%); no baseline"
-    axes.set_xlabel(label(over, 28))
+    axes.set_xlabel(label(over))
 
 
 def _status(found: Divergence, domain: str) -> str:

@@ -2,7 +2,7 @@
 
 import io
 import math
-import textwrap
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -30,8 +30,10 @@ WIDTH = 7.0
 """Inches: the text width of a two-column paper."""
 MOST_PANELS = 12
 _GAP = 0.05
-_NAME_WIDTH = 26
+_NAME_WIDTH = 30
 _NAME_LINES = 4
+_LINE_CHARS = 104
+_KEY_CHARS = 8
 _SETTINGS: dict[Any, Any] = {
     "font.size": 8.5,
     "axes.titlesize": 9,
@@ -93,11 +95,16 @@ def render(figure: Figure, form: ImageFormat, *, dpi: int = 300) -> bytes:
 
 
 def label(name: str, width: int = _NAME_WIDTH) -> str:
-    """A user's name for an arm or a domain: wrapped, and never read as mathematics."""
+    """A user's name for an arm or a domain: wrapped between its parts, and never read as mathematics."""
     text = one_line(name).replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")
     if len(text) > (room := width * _NAME_LINES):
         text = f"{text[: room // 2 - 1]}…{text[-room // 2 :]}"
-    return "\n".join(textwrap.wrap(text, width)).replace("$", r"\$")
+    lines = [""]
+    for part in re.findall(rf".{{1,{width}}}?(?:(?<=[ /-])|(?=[@#])|$)|.{{{width}}}", text):
+        if len(lines[-1] + part.rstrip()) > width:
+            lines.append("")
+        lines[-1] += part
+    return "\n".join(map(str.rstrip, lines)).replace("$", r"\$")
 
 
 def row_height(labels: Sequence[str]) -> float:
@@ -140,8 +147,8 @@ def beside(axes: Axes, row: float, text: str) -> None:
 
 
 def legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
-    longest = max(len(line) for _, text in entries for line in text.split("\n"))
-    columns = max(1, min(len(entries), 108 // (longest + 7)))
+    widths = [max(map(len, text.split("\n"))) + _KEY_CHARS for _, text in entries]
+    columns = len(entries) if sum(widths) <= _LINE_CHARS else _LINE_CHARS // max(widths)
     made = figure.legend([mark for mark, _ in entries], ["-"] * len(entries), loc="outside upper center", ncols=columns)
     # Set afterwards, because a legend drops a label that starts with an underscore.
     for drawn, (_, text) in zip(made.get_texts(), entries, strict=True):

@@ -38,7 +38,7 @@ def write_html(study: Study, report: Report, path: str | Path, *, max_mb: float 
 
 
 def _page(study: Study, report: Report, max_mb: float) -> str:
-    groups = by_task(study)
+    groups = by_task(study, report)
     chunks = pack(groups, max_mb * 1e6)
     style, script = _joined(_STYLES), '"use strict";\n' + _joined(_SCRIPTS)
     pages = Environment(

@@ -1,6 +1,7 @@
 """Where each table and figure stands in the page."""
 
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -13,7 +14,7 @@ from rlm_harness.report.sections import DETAILS, report_tables
 from rlm_harness.report.sections.scores import headline
 from rlm_harness.report.table import Table
 
-# A table or figure that is not named here goes at the end of the first chapter. "+" marks a figure.
+# "+" marks a figure. What is not named here goes in the first chapter: at its top if the report starts with it.
 _OUTLINE = {
     "Scores": "headline +domains counts accuracy +accuracy restricted domains known-bad by-difficulty by-template",
     "Gain": "gain +gain gain-by-verdict shared gain-by-domain repeats matched-vote gain-by-difficulty gain-by-template",
@@ -23,6 +24,8 @@ _OUTLINE = {
     "Endings": "endings limits",
 }
 _MOST_OPEN_ROWS = 40
+# The headline says most of what `accuracy` does.
+_FOLDED = {*DETAILS, "accuracy"}
 
 
 class Cell(NamedTuple):
@@ -51,17 +54,21 @@ class Chapter:
 
 
 def chapters(report: Report) -> list[Chapter]:
-    tables = [replace(headline(report), title="Headline"), *report_tables(report)]
-    parts: dict[str, ShownTable | ShownFigure] = {table.name: _shown(table) for table in tables if table.rows}
+    tables = report_tables(report)
+    if any(table.name == "accuracy" for table in tables):
+        tables.append(replace(headline(report), title="Headline"))
+    parts: dict[str, ShownTable | ShownFigure] = {table.name: _shown(table) for table in tables}
     for name, chart in charts(report).items():
         parts[f"+{name}"] = ShownFigure(name, chart.title, chart.caption, inline_svg(chart.figure, name, chart.title))
+    outlined = " ".join(_OUTLINE.values()).split()
+    leading = [parts.pop(table.name) for table in takewhile(lambda table: table.name not in outlined, tables)]
     made = [
         Chapter(title, [parts.pop(name) for name in names.split() if name in parts])
         for title, names in _OUTLINE.items()
     ]
-    made[0].parts += parts.values()
+    made[0].parts = [*leading, *made[0].parts, *parts.values()]
     for chapter in made:
-        chapter.parts.sort(key=lambda part: isinstance(part, ShownTable) and part.table.name in DETAILS)
+        chapter.parts.sort(key=lambda part: isinstance(part, ShownTable) and part.table.name in _FOLDED)
     return [chapter for chapter in made if chapter.parts]
 
 
@@ -80,4 +87,4 @@ def _shown(table: Table) -> ShownTable:
             address = urlencode({"of": arm, "episode": episode}, errors="replace")
             row[names.index("episode")] = Cell(episode, "text", f"#episodes?{address}")
         rows.append(row)
-    return ShownTable(table, rows, table.name in DETAILS or len(rows) > _MOST_OPEN_ROWS)
+    return ShownTable(table, rows, table.name in _FOLDED or len(rows) > _MOST_OPEN_ROWS)

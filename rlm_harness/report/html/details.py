@@ -64,7 +64,7 @@ class Describer:
         return {
             **result.model_dump(include=fields),
             **episode_spending(result),
-            "grade": result.grade.model_dump() | {"extracted": self._main(result.grade.extracted)},
+            "grade": result.stated_grade() | {"extracted": self._main(result.grade.extracted)},
             "audit": result.audit.model_dump() if arm.repl else None,
             "gold": self._main(_gold(task)),
             "problem": problem,

@@ -13,9 +13,15 @@ from rlm_harness.report.html.details import Json
 _ANSWER_CHARS = 120
 
 
-def by_task(study: Study) -> list[Members]:
+def by_task(study: Study, report: Report) -> list[Members]:
     """Every episode that ended. Those of one task share its question, so they share a chunk."""
-    members = [(arm, result) for arm in study.arms for result in (*arm.results, *arm.ahead)]
+    # An analysis may grade a conversation by another threshold, and may leave tasks out.
+    analysed = {(arm.name, result.id): result for arm in report.study.arms for result in (*arm.results, *arm.ahead)}
+    members = [
+        (arm, analysed.get((arm.name, result.id), result))
+        for arm in study.arms
+        for result in (*arm.results, *arm.ahead)
+    ]
     groups = group(members, lambda member: task_id(member[1]))
     return [groups[task] for task in sorted(groups, key=_natural)]
 
@@ -34,7 +40,7 @@ def listing(report: Report, groups: Sequence[Members]) -> Json:
             "place": place,
             "arm": arm.name,
             **result.model_dump(include={"id", "task", "domain", "template", "repeat", "outcome"}),
-            "correct": result.grade.correct,
+            "correct": result.stated_grade()["correct"],
             "answer": (result.grade.extracted or "")[:_ANSWER_CHARS],
             "verdict": arm.verdict(result),
             "rules": list(dict.fromkeys(finding.rule for finding in result.audit.findings)),

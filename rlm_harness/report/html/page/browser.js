@@ -1,4 +1,4 @@
-// Keeps the page in step with its address: `#gain` is a chapter, and `#episodes?arm=…&of=…&episode=…` the browser.
+// Keeps the page in step with its address: `#gain` is a chapter, and `#episodes?FILTERS` the browser.
 
 const KEYS = [
   ["j k", "next and previous episode"],
@@ -58,7 +58,8 @@ class Browser {
     if (asked === this.asked) return;
     this.asked = asked;
     const search = (this.search = {});
-    const going = (share) => search === this.search && show(byId("matches"), `Searching… ${Math.floor(100 * share)}%`);
+    const going = (share) =>
+      search === this.search && show(byId("matches"), `Searching… ${Math.floor(100 * share)}%`);
     const matches = await matching(this.listing, state, going);
     if (search !== this.search) return;
     this.list.replace(matches);

@@ -20,7 +20,7 @@ function callView(chunk, call, number, open) {
       tokens(call.completion_tokens, "completion"),
       call.reasoning_tokens && `${whole(call.reasoning_tokens)} of them reasoning`,
       dollars(call.cost),
-      `${call.seconds} s`,
+      call.seconds && `${call.seconds} s`,
     ),
     chunk.block(call.role === "root" ? "New in the request" : "Prompt", call.prompt),
     chunk.block("Reasoning", call.reasoning),

@@ -37,7 +37,8 @@ function colouredLines(source) {
 }
 
 function findingView(finding) {
-  const view = h(`div.finding.${TONES[finding.effect]}`, h("b", `${finding.rule} (${finding.effect})`), " ", finding.message);
+  const name = h("b", `${finding.rule} (${finding.effect})`);
+  const view = h(`div.finding.${TONES[finding.effect]}`, name, " ", prose(finding.message));
   view.finding = finding;
   return view;
 }
@@ -45,9 +46,10 @@ function findingView(finding) {
 function codeView(code, findings, errorLine) {
   const lines = colouredLines(code);
   const placed = (finding) => finding.line >= 1 && finding.line <= lines.length;
+  const covers = ({ line, end_line }, number) => line <= number && number <= (end_line ?? line);
   const rows = lines.map((children, index) => {
     const number = index + 1;
-    const over = findings.filter((each) => placed(each) && each.line <= number && number <= (each.end_line ?? each.line));
+    const over = findings.filter((each) => placed(each) && covers(each, number));
     const effect = Object.keys(TONES).find((name) => over.some((each) => each.effect === name));
     const tone = TONES[effect] ?? (number === errorLine ? "raised" : "plain");
     return [

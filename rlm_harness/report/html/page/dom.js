@@ -7,7 +7,8 @@ const plural = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"
 const words = (name) => name.replaceAll("_", " ");
 
 /** Spells out the characters that are invisible, or that reorder their neighbours. */
-const visible = (text) => text.replace(CONTROL, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
+const visible = (text) =>
+  text.replace(CONTROL, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
 /** `h("p.note", {title: "…"}, "text", node)`. The attributes are optional, and children that are falsy are dropped. */
 function h(selector, ...children) {
@@ -35,6 +36,8 @@ function show(element, ...children) {
 }
 
 const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
+/** The auditor's prose, in which backticks mark code. */
+const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
 const facts = (...parts) => h("p.note", parts.flat().filter(Boolean).join(" · "));
 
 /** A disclosure that builds its body when first opened, since an episode may hold thousands. */

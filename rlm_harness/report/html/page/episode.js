@@ -6,6 +6,8 @@ const STAGES = {
   llm: "Decided after a model extracted the answer.",
   override: "Decided by a person's override.",
   none: "No answer was found.",
+  rubric: "Decided by its rubric.",
+  unscored: "It awaits its judges, and is neither right nor wrong.",
 };
 const FLIPS = { won: "wrong to right", lost: "right to wrong" };
 
@@ -13,6 +15,7 @@ const armName = (row) => (row.repeated ? `${row.arm} #${row.repeat}` : row.arm);
 const verdictBadge = (verdict) => badge(verdict, verdict);
 
 function gradeBadge({ correct, outcome }) {
+  if (correct === null) return badge("unscored", "warning");
   if (correct) return badge("✓ correct", "correct");
   return outcome === "answered" ? badge("✗ wrong") : badge(`✗ ${words(outcome)}`, "warning");
 }
@@ -72,13 +75,15 @@ function warnings(row, { problem, known_bad, limits, episode }) {
 
 function gradeCard(listing, row, { grade, gold }, chunk) {
   const flip = row.flip && badge(`${FLIPS[row.flip]} against ${listing.arms.get(row.arm).against}`);
+  const official = ` By upstream's rules it is ${grade.official ? "correct" : "wrong"}.`;
   return h(
     "section.card.grade",
     h("div.heading", h("h3", "Grade"), gradeBadge(row), flip),
-    h("p", `${STAGES[grade.stage] ?? grade.stage} By upstream's rules it is ${grade.official ? "correct" : "wrong"}.`),
+    h("p", STAGES[grade.stage] ?? grade.stage, grade.official !== null && official),
     grade.note && h("p", grade.note),
     chunk.block("Answer found", grade.extracted, "pre.short"),
-    chunk.block("Gold", gold, "pre.short") || h("p.note", "The task stores no gold answer."),
+    chunk.block("Gold", gold, "pre.short") ||
+      (grade.official !== null && h("p.note", "The task stores no gold answer.")),
   );
 }
 
@@ -86,7 +91,7 @@ function verdictCard(listing, row, audit) {
   const heading = h("div.heading", h("h3", "Verdict"), verdictBadge(row.verdict));
   if (!audit) return h("section.card.verdict", heading, h("p", "This arm has no tools, so there is no code to audit."));
   const ruling = (who, { verdict, reason, by }) =>
-    h("p", h("b", by ? `${who} (${by})` : who), " ", verdictBadge(verdict), " ", reason);
+    h("p", h("b", by ? `${who} (${by})` : who), " ", verdictBadge(verdict), " ", prose(reason));
   return h(
     "section.card.verdict",
     heading,
@@ -94,7 +99,7 @@ function verdictCard(listing, row, audit) {
     audit.judge && ruling("A judge model", audit.judge),
     audit.person || audit.judge
       ? ruling("The auditor", { verdict: audit.verdict, reason: audit.explanation })
-      : h("p", audit.explanation),
+      : h("p", prose(audit.explanation)),
     h("ul.findings", audit.findings.map((finding) => findingItem(listing, finding))),
     facts(audit.auditor_version && `auditor version ${audit.auditor_version}`, audit.replayed && "with a replay"),
   );
@@ -104,12 +109,12 @@ function findingItem(listing, finding) {
   const name = badge(finding.rule, finding.effect === "note" ? "plain" : finding.effect);
   name.title = listing.rules.get(finding.rule) ?? "";
   const place = [finding.child && "child episode", `step ${finding.step}`, finding.line && `line ${finding.line}`];
-  const jump = finding.step && h("a", { href: location.hash }, place.filter(Boolean).join(", "));
-  jump && jump.addEventListener("click", (event) => {
+  const jump = h("a", { href: location.hash }, place.filter(Boolean).join(", "));
+  jump.addEventListener("click", (event) => {
     event.preventDefault();
     const view = [...byId("episode").querySelectorAll(".finding")].find((each) => each.finding === finding);
     for (let above = view?.closest("details"); above; above = above.parentElement.closest("details")) above.open = true;
     view?.scrollIntoView({ block: "center" });
   });
-  return h("li", name, " ", finding.message, jump);
+  return h("li", name, " ", prose(finding.message), finding.step && jump);
 }

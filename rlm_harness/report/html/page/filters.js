@@ -3,6 +3,7 @@
 const same = (name) => (row, value) => row[name] === value;
 const named = (values) => [...new Set(values)].map((value) => [value, words(value)]);
 const verbatim = (values) => [...new Set(values)].map((value) => [value, value]);
+const gradeOf = ({ correct }) => (correct === null ? "unscored" : correct ? "correct" : "wrong");
 const outcomes = (rows) => rows.map((row) => row.outcome).filter((outcome) => outcome !== "answered").sort();
 
 const FILTERS = {
@@ -10,8 +11,8 @@ const FILTERS = {
   domain: { all: "All domains", options: ({ rows }) => verbatim(rows.map((row) => row.domain)), test: same("domain") },
   grade: {
     all: "Any grade",
-    options: ({ rows }) => named(["correct", "wrong", ...outcomes(rows)]),
-    test: (row, value) => value === (row.correct ? "correct" : "wrong") || value === row.outcome,
+    options: ({ rows }) => named(["correct", "wrong", ...rows.map(gradeOf), ...outcomes(rows)]),
+    test: (row, value) => value === gradeOf(row) || value === row.outcome,
   },
   verdict: { all: "Any verdict", options: () => named(["eligible", "review", "ineligible"]), test: same("verdict") },
   flipped: {

@@ -11,7 +11,8 @@ const STATUSES = {
 };
 
 const belongsTo = (scene, episode) => (finding) => (finding.child ?? scene.root.id) === episode.id;
-const holds = (episode, id) => episode.id === id || episode.steps.some((step) => step.children.some((c) => holds(c, id)));
+const holds = (episode, id) =>
+  episode.id === id || episode.steps.some((step) => step.children.some((c) => holds(c, id)));
 
 /** A conversation's steps stand under their turns; a single question's need no such heading. */
 function stepsView(scene, episode) {
@@ -43,11 +44,20 @@ function stepView(scene, episode, step, number) {
     ),
     chunk.block("", step.reasoning, "div.prose"),
     (code || findings.length) && codeView(code, findings, step.error_line),
-    chunk.block("Output", step.output, "pre.short"),
+    outputView(chunk, episode, step),
     callsView(chunk, step.subcalls, "sub-call", step.subcalls.count <= 5),
     step.children.map((child) => childView(scene, child)),
     callsView(chunk, step.calls, "root request"),
   );
+}
+
+/** Most episodes begin by printing their question, which need not take up the page twice. */
+function outputView(chunk, episode, step) {
+  const output = chunk.plain(step.output).trim();
+  if (!output || Array.isArray(step.output) || output !== chunk.plain(episode.prompt).trim()) {
+    return chunk.block("Output", step.output, "pre.short");
+  }
+  return fold(h("span", "Output: the question"), () => chunk.block("", step.output));
 }
 
 /** It starts open if a finding lies within it. */
