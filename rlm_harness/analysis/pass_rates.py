@@ -9,7 +9,7 @@ from rlm_harness.analysis.stats import Interval, accuracy_interval
 from rlm_harness.analysis.study import Study
 from rlm_harness.errors import InputError
 from rlm_harness.records import Result
-from rlm_harness.records.scorecard import Scorecard
+from rlm_harness.records.scorecard import CASE_THRESHOLD, Scorecard
 
 
 class Played(NamedTuple):
@@ -72,12 +72,17 @@ def at_threshold(study: Study, threshold: float) -> Study:
     if not 0 < threshold <= 1:
         raise InputError(f"--case-threshold cannot be {threshold:g}; give a share above 0 and up to 1, such as 0.9")
 
-    def graded(results: tuple[Result, ...]) -> tuple[Result, ...]:
-        waiting = _awaits_judges(result.rubric for result in results if result.rubric)
-        return tuple(_graded(result, threshold, waiting) for result in results)
-
-    arms = (replace(arm, results=graded(arm.results), ahead=graded(arm.ahead)) for arm in study.arms)
+    arms = (
+        replace(arm, results=with_case_grades(arm.results, threshold), ahead=with_case_grades(arm.ahead, threshold))
+        for arm in study.arms
+    )
     return replace(study, arms=tuple(arms))
+
+
+def with_case_grades(results: Sequence[Result], threshold: float = CASE_THRESHOLD) -> tuple[Result, ...]:
+    """For results that are counted together."""
+    waiting = _awaits_judges(result.rubric for result in results if result.rubric)
+    return tuple(_graded(result, threshold, waiting) for result in results)
 
 
 def _graded(result: Result, threshold: float, waiting: bool) -> Result:

@@ -11,6 +11,7 @@ from rlm_harness.audit.rerun_cells import ANSWER_IF_READY, FOREIGN_NAMES, IMPORT
 from rlm_harness.audit.rerun_replies import Replies
 from rlm_harness.errors import InputError
 from rlm_harness.records import Episode, Evidence, Step
+from rlm_harness.records.episode import turn_inputs
 from rlm_harness.repl_rules import cell_text, model_tools, response_text, sandbox_config
 from rlm_policies import Policy, load_policy
 from rlm_sandbox import Cell, Config, Repl, SandboxError, Unconfined
@@ -57,10 +58,23 @@ def rerun(
         if step is not episode.steps[index]:
             children = [rerun(child, below, spoil=spoil, allow_unconfined=allow_unconfined) for child in step.children]
             steps[index] = step.model_copy(update={"children": tuple(children)})
+    if episode.turns:
+        return _with_answers(episode.model_copy(update={"steps": tuple(steps)}), session.answers)
     # A response that the model gave in words does not depend on the cells.
     response = episode.response if session.response is None and not episode.submitted else session.response
     update = {"steps": tuple(steps), "response": response, "submitted": session.response is not None}
     return episode.model_copy(update=update)
+
+
+def _with_answers(episode: Episode, submitted: dict[int, str]) -> Episode:
+    turns = [
+        turn.model_copy(update={"response": submitted.get(number)})
+        if turn.submitted and turn.response is not None
+        else turn
+        for number, turn in enumerate(episode.turns, 1)
+    ]
+    response = None if episode.response is None else turns[-1].response
+    return episode.model_copy(update={"turns": tuple(turns), "response": response})
 
 
 def _can_run(step: Step) -> bool:
@@ -84,11 +98,14 @@ def _config(episode: Episode, policy: Policy, spoiled: bool, allow_unconfined: b
 class _Session:
     def __init__(self, repl: Repl, episode: Episode, policy: Policy, spoil: Callable[[str], str] | None) -> None:
         self.response: str | None = None
+        self.answers: dict[int, str] = {}
+        """A conversation's, by turn."""
         self._repl = repl
+        self._turns = episode.turns
         self._spoil = spoil
         self._foreign = episode.source != _OWN_SOURCE
         self._max_chars = None if self._foreign else policy.limits.max_output_chars
-        self._fields = ["response"] if self._foreign else submit_fields(episode)
+        self._fields = ["response"] if self._foreign or episode.turns else submit_fields(episode)
         self._recurses = policy.limits.max_depth > 1 or any(step.children for step in episode.steps)
         named = {name: value for name, value in episode.variables.items() if _can_name_a_variable(name)}
         self._variables = {"prompt": episode.prompt, **named}
@@ -106,7 +123,8 @@ class _Session:
             self._repl.run(IMPORT_HELPER, step=_HELPER_STEP)
         replies = Replies(step, self._spoil)
         tools = self._tools(replies)
-        cell = self._repl.run(code, step=number, variables=self._variables, tools=tools, submit_fields=self._fields)
+        variables = turn_inputs(self._turns[: step.turn]) if self._turns else self._variables
+        cell = self._repl.run(code, step=number, variables=variables, tools=tools, submit_fields=self._fields)
         if self._foreign and cell.status in ("syntax_error", "refused"):
             return step  # it did run, under another Python
         self._note_answer(cell, step)
@@ -127,7 +145,7 @@ class _Session:
         if cell.submitted is None and self._foreign and "answer" in step.code:
             cell = self._repl.run(ANSWER_IF_READY, step=_HELPER_STEP)
         if cell.submitted is not None:
-            self.response = response_text(cell.submitted)
+            self.response = self.answers[step.turn] = response_text(cell.submitted)
 
     def _tools(self, replies: Replies) -> dict[str, Callable[..., Any]]:
         if not self._foreign:

@@ -70,7 +70,7 @@ class Scorecard(Record):
     def passes(self, threshold: float = CASE_THRESHOLD) -> bool | None:
         """`None` while the unscored components could decide it either way."""
         passed = sum(mark.state == "pass" for mark in self.marks)
-        # In floats, 0.7 of 10 components is a little more than 7.
+        # In floats, 0.07 of 100 components is a little more than 7.
         needed = Fraction(str(threshold)) * len(self.marks)
         return True if passed >= needed else False if passed + self.unscored < needed else None
 

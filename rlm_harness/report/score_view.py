@@ -2,18 +2,22 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from rlm_harness.analysis.pass_rates import with_case_grades
 from rlm_harness.records import Result
 from rlm_harness.report.layout import table_lines, wrap
 from rlm_harness.report.table import COUNT, PERCENT, TEXT, Column, Table, tabulate
 
+_LEGEND = "`correct` forgives formatting; `official` follows LongCoT's rules. "
 _STAGES = {
     "exact": "in the exact format",
     "flexible": "by flexible reading",
     "llm": "by an extraction model",
     "override": "by a person",
     "none": "with no answer",
+    "rubric": "by a rubric",
+    "unscored": "not yet",
 }
 
 
@@ -26,12 +30,12 @@ class _Group:
     def count(self, test: Callable[[Result], object]) -> int:
         return sum(bool(test(result)) for result in self.results)
 
-    def share(self, test: Callable[[Result], object]) -> float | None:
-        return self.count(test) / len(self.results) if self.results else None
+    def share(self, test: Callable[[Result], object], among: Callable[[Result], object]) -> float | None:
+        return self.count(test) / whole if (whole := self.count(among)) else None
 
 
 def score_lines(results: Sequence[Result], notes: Sequence[str], width: int) -> Iterator[str]:
-    groups = list(_groups(results))
+    groups = [replace(group, results=list(with_case_grades(group.results))) for group in _groups(results)]
     tables = [_table("Scores", groups)]
     if any(result.known_bad for result in results):
         sound = [_Group(g.arm, g.domain, [each for each in g.results if not each.known_bad]) for g in groups]
@@ -44,7 +48,7 @@ def score_lines(results: Sequence[Result], notes: Sequence[str], width: int) -> 
         yield ""
     stages = Counter(str(result.grade.stage) for result in results)
     for note in (
-        "`correct` forgives formatting; `official` follows LongCoT's rules. Failed calls count in n.",
+        ("" if all(result.rubric for result in results) else _LEGEND) + "Failed calls count in n.",
         f"Graded {', '.join(f'{stages[stage]:,} {words}' for stage, words in _STAGES.items() if stages[stage])}.",
         *notes,
     ):
@@ -66,9 +70,13 @@ def _table(title: str, groups: list[_Group]) -> Table:
         Column("domain", TEXT, lambda group: group.domain),
         Column("n", COUNT, lambda group: len(group.results)),
         Column("correct", COUNT, lambda group: group.count(lambda result: result.grade.correct)),
-        Column("accuracy", PERCENT, lambda group: group.share(lambda result: result.grade.correct)),
+        Column("accuracy", PERCENT, lambda group: group.share(lambda r: r.grade.correct, lambda r: r.grade.decided)),
         Column("official", COUNT, lambda group: group.count(lambda result: result.grade.official)),
-        Column("official accuracy", PERCENT, lambda group: group.share(lambda result: result.grade.official)),
+        Column(
+            "official accuracy", PERCENT, lambda group: group.share(lambda r: r.grade.official, lambda r: not r.rubric)
+        ),
         Column("failed calls", COUNT, lambda group: group.count(lambda result: result.outcome == "error")),
     ]
+    if all(result.rubric for group in groups for result in group.results):
+        columns = [column for column in columns if "official" not in column.heading]
     return tabulate("scores", title, groups, columns, labels=2)

@@ -101,6 +101,10 @@ def replay_episode(episode: Episode, policy: Policy, *, allow_unconfined: bool =
 def _from_its_call(episode: Episode) -> Episode:
     """An episode with no REPL has nothing to run, but its response must be what the model said."""
     answered = [call for call in episode.calls if call.role == "baseline" and not call.failure]
+    if answered and episode.turns:
+        said = [call.response for call in answered if not call.truncated]
+        turns = [turn.model_copy(update={"response": text}) for turn, text in zip(episode.turns, said, strict=False)]
+        episode = episode.model_copy(update={"turns": tuple(turns)})
     if answered and episode.response is not None:
         return episode.model_copy(update={"response": answered[-1].response})
     return episode
@@ -114,7 +118,9 @@ def _texts(episode: Episode, child: str | None, timed: bool) -> Iterator[tuple[_
         yield _Place(child, number, "subcalls"), _steady(_prompts(step))
         for below in step.children:
             yield from _texts(below, below.id, timed)
-    yield _Place(child, None, "response"), "(no response)" if episode.response is None else episode.response.strip()
+    response = "(no response)" if episode.response is None else episode.response.strip()
+    turns = [f"turn {number}: {answer.strip()}" for number, answer in enumerate(episode.answers, 1)]
+    yield _Place(child, None, "response"), "\n".join([*turns, response])
 
 
 def _prompts(step: Step) -> str:

@@ -27,8 +27,9 @@ class Scores:
         """One object for each response, in input order."""
         lines = [
             result.model_dump(include={"domain", "difficulty", "question_id"})
-            | result.grade.model_dump()
+            | result.stated_grade()
             | result.model_dump(include={"id", "arm", "outcome", "known_bad"})
+            | ({"components": [mark.model_dump() for mark in result.rubric.marks]} if result.rubric else {})
             for result in self.results
         ]
         nothing = Grade(correct=False, official=False, stage="none", note="the data has no such question").model_dump()
@@ -74,11 +75,12 @@ def score_run(
         chosen = _narrowed(_narrowed(before, "domain", domains), "difficulty", difficulties)
         if extractor:
             extractor.keep_in(run.add_call, run.side_calls())
-        kept = _regrade(run, [result.id for result in chosen], extractor)
+        kept = _regrade(run, [result.id for result in chosen if not result.rubric], extractor)
         after = {result.id: result for result in run.results()}
     results = [after[result.id] for result in chosen]
     verdicts = [[(each.grade.correct, each.grade.official) for each in side] for side in (chosen, results)]
     changed = sum(old != new for old, new in zip(*verdicts, strict=True))
+    cases, undecided = sum(bool(r.rubric) for r in results), sum(not r.grade.decided for r in results)
     manifest = run.manifest
     planned = manifest.data.tasks * manifest.repeats * len(manifest.arms)
     checks = (
@@ -90,7 +92,12 @@ def score_run(
             "`report` compares them on the same ones.",
         ),
         (kept, f"{len(kept):,} episode(s) keep their stored grade: {kept[0] if kept else ''}."),
-        (True, f"Grading again changed {changed:,} verdict(s)."),
+        (cases, "Conversations keep their judges' marks, and pass with 90% of their components; `judge` redoes those."),
+        (
+            undecided,
+            f"{undecided:,} case(s) await judges, and are in no accuracy: rlm-harness judge RUN --judges A,B,C",
+        ),
+        (cases < len(results), f"Grading again changed {changed:,} verdict(s)."),
     )
     return Scores(results, tuple(text for applies, text in checks if applies))
 

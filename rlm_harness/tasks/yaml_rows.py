@@ -14,7 +14,7 @@ SUFFIXES = (".yaml", ".yml")
 _WRAPPERS = ("cases", "questions", "tasks")
 _NOTHING = ("", "~", "null", "Null", "NULL")
 _PLAIN_TAGS = re.compile(r"tag:yaml\.org,2002:(str|seq|map|int|float|bool|null|timestamp)")
-_PROSE = ("user", "criterion", "prompt", "question")
+_PROSE = ("user", "turns", "criterion", "rubric", "overall", "prompt", "question")
 _COMMENT = re.compile(r"[ \t]+#")
 
 
@@ -39,7 +39,7 @@ def read_yaml_rows(path: Path) -> tuple[list[Row], set[str]]:
                     raise reader.fault(item, "this record is not a mapping; write each as lines of `name: value`")
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        remedy = "indent with spaces, and put text that holds `: ` or starts with a symbol in quotes"
+        remedy = "indent with spaces, and put text with punctuation such as `: ` or `?` in quotes"
         raise InputError(f"{path}, line {line}: not valid YAML ({error.problem}); {remedy}.") from None
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML ({str(error).splitlines()[0]}); remove that character.") from None
@@ -85,12 +85,13 @@ class _Reader:
                     continue
                 if (name := plain_key(key.value)) in own:
                     raise self.fault(key, f"the key {name!r} appears twice; remove one, or start a new item with `- `")
-                if name in _PROSE and self._cut_by_comment(item):
-                    raise self.fault(item, "YAML drops what follows ` #` as a comment; put the text in quotes")
+                for text in item.value if isinstance(item, yaml.SequenceNode) else [item]:
+                    if name in _PROSE and self._cut_by_comment(text):
+                        raise self.fault(text, "YAML drops what follows ` #` as a comment; put the text in quotes")
                 own[name] = item
             self._entries[node] = merged | own
         return self._entries[node]
 
     def _cut_by_comment(self, node: yaml.Node) -> bool:
-        plain = isinstance(node, yaml.ScalarNode) and not node.style
+        plain = isinstance(node, yaml.ScalarNode) and not node.style and node.value not in ("", "default")
         return plain and bool(_COMMENT.match(self._text, node.end_mark.index))

@@ -26,7 +26,8 @@ def read_votes(text: str, count: int) -> dict[int, Reading]:
 
     A component with two different verdicts has none, since the judge may be quoting one that the answer planted.
     """
-    found = list(_in_json(text)) or list(_in_lines(text))
+    in_json, rest = _in_json(text)
+    found = [*_in_lines(rest), *in_json]
     numbered = [(1 if number is None and count == 1 else number, vote) for number, vote in found]
     # A judge that counts from 0, or past the end, would have its votes put against the wrong components.
     if any(number is not None and not 1 <= number <= count for number, _ in numbered):
@@ -34,12 +35,14 @@ def read_votes(text: str, count: int) -> dict[int, Reading]:
     votes = {}
     for number in range(1, count + 1):
         own = [vote for each, vote in numbered if each == number]
-        if own and all(vote and own[-1] and vote.passed == own[-1].passed for vote in own) and (last := own[-1]):
+        if len({vote and vote.passed for vote in own}) == 1 and (last := own[-1]):
             votes[number] = Reading(last.passed, last.reason.strip()[:_MOST_REASON_CHARS] or "No reason was given.")
     return votes
 
 
-def _in_json(text: str) -> Iterator[tuple[int | None, Reading | None]]:
+def _in_json(text: str) -> tuple[list[tuple[int | None, Reading | None]], str]:
+    """The votes, and the text around them."""
+    found, rest = [], []
     decoder, done = json.JSONDecoder(strict=False, object_pairs_hook=_fields), 0
     for opening in list(re.finditer(r'\{\s*"', text))[:_MOST_OBJECTS]:
         if opening.start() < done:
@@ -49,8 +52,10 @@ def _in_json(text: str) -> Iterator[tuple[int | None, Reading | None]]:
         except (ValueError, RecursionError):
             continue
         if verdicts := {_WORDS.get(str(item[key]).strip(" .").lower()) for key in _VERDICT_KEYS if key in item}:
+            rest.append(text[done : opening.start()])
             done, passed = end, verdicts.pop() if len(verdicts) == 1 else None
-            yield _number(item), None if passed is None else Reading(passed, str(item.get("reason") or ""))
+            found.append((_number(item), None if passed is None else Reading(passed, str(item.get("reason") or ""))))
+    return found, " ".join([*rest, text[done:]])
 
 
 def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,0 +1,131 @@
+import math
+import random
+
+import pytest
+
+from rlm_harness.analysis import Study, analyse
+from rlm_harness.analysis.study import Source, StudyArm
+from rlm_harness.errors import InputError
+from rlm_harness.records import Audit, Result, Spend
+from rlm_harness.records.scorecard import Mark, Panel, Scorecard
+from rlm_harness.report.as_json import report_json
+from rlm_policies import load_policy
+from tests.support.conversations import case, cast, judge, report, run_cases, says, turn, write_cases
+from tests.support.server import ScriptedServer
+
+STATES = {"P": "pass", "F": "fail", "U": "unanswered", "?": "unscored"}
+
+
+def result(name, states, *, words=3000, tokens=100, turns=None, judges="abc", **mark):
+    """One component for each turn, then an overall one."""
+    last = len(states)
+    marks = (Mark(component=str(n), turn=n % last or None, state=STATES[s], **mark) for n, s in enumerate(states, 1))
+    answered = states.index("U") if "U" in states else turns or last - 1
+    card = Scorecard(
+        words=words, turns=turns or last - 1, answered=answered, panel=Panel(judges=tuple(judges)), marks=tuple(marks)
+    )
+    names = dict.fromkeys(("id", "task", "task_hash", "question_id"), str(name))
+    spend = Spend(calls=1, completion_tokens=tokens, reasoning_tokens=tokens)
+    described = {"arm": "", "domain": "general", "difficulty": "conversation", "template": "rubric"}
+    audit = Audit(verdict="eligible")
+    return Result(
+        **names, **described, prompt_chars=6 * words, root=spend, grade=card.grade(), audit=audit, rubric=card
+    )
+
+
+def analysed(*arms, **options):
+    source = Source("run", None, {}.get, dict)
+    named = zip(("no-tools", "open"), arms, strict=False)
+    study = Study(tuple(StudyArm(name, "m", "m", load_policy(name), source, tuple(rows)) for name, rows in named))
+    return report_json(analyse(study, **options))
+
+
+def arm(*results, **options):
+    return analysed(results, **options)["arms"]["no-tools"]
+
+
+def test_the_worked_example_passes_92_percent_of_components_and_60_percent_of_cases(tmp_path):
+    def written(number, failures):
+        words = [f"MISSING{n}" if n < failures else f"W{n}." for n in range(25)]
+        message = " ".join(f"w{n}." for n in range(25))
+        return case(
+            f"case-{number}", turn(message, *words[:7]), turn(message, *words[7:14]), overall=map(says, words[14:])
+        )
+
+    cases = write_cases(tmp_path, *(written(*each) for each in enumerate([0, 0, 0, 1, 1, 2, 3, 4, 4, 5])))
+    with ScriptedServer(cast(a=lambda request: judge(request, contrary=lambda word: "2" in word))) as server:
+        done = run_cases(server, cases, tmp_path / "run", policy="no-tools,open")
+    assert "92.0%" in done.stdout
+    for found in report(tmp_path / "run")["arms"].values():
+        assert (found["component_pass_rate"], found["case_pass_rate"], found["unscored"]) == (0.92, 0.6, 0)
+        assert (found["accuracy"], found["first_failure"]) == (0.6, {"1": 7, "never": 3})
+    for threshold, rate in ((0.84, 0.9), (1, 0.3)):
+        assert report(tmp_path / "run", "--case-threshold", threshold)["arms"]["open"]["case_pass_rate"] == rate
+
+
+def test_the_first_failure_is_unknown_where_an_unscored_component_comes_before_it():
+    found = arm(*(result(n, states) for n, states in enumerate(["PPP", "PFF", "FP?", "PPF", "?FP", "PP?", "PUU"])))
+    assert found["first_failure"] == {"1": 1, "2": 2, "overall": 1, "never": 1, "unknown": 2}
+
+
+def test_failures_are_counted_by_mode_and_length_and_unanswered_turns_apart():
+    found = arm(
+        result(1, "PFP", words=4_999, failure_mode="grounding_drift", category="x"),
+        result(2, "FFP", words=5_000, failure_mode="lost_in_the_middle", category="x"),
+        result(3, "FUU", words=100_000, failure_mode="lost_in_the_middle", category="y"),
+        result(4, "PPF", words=75_000, category="y"),
+    )
+    mixes = {
+        name: {k: n for k, n in band["failure_modes"].items() if n} for name, band in found["context_lengths"].items()
+    }
+    assert mixes == {
+        "under 5k": {"grounding_drift": 1},
+        "5k-15k": {"lost_in_the_middle": 2},
+        "75k and over": {"lost_in_the_middle": 1, "unlabelled": 1, "unanswered": 2},
+    }
+    assert {name: each["component_pass_rate"] for name, each in found["categories"].items()} == {"x": 0.5, "y": 2 / 6}
+
+
+def test_unanswered_turns_alone_make_no_rate_unless_there_is_nothing_else_to_judge():
+    assert arm(result(1, "UUU"), result(2, "???"))["component_pass_rate"] is None
+    assert arm(result(1, "UUU"), result(2, "???"))["accuracy"] is None
+    assert arm(result(1, "UUU"))["component_pass_rate"] == 0
+
+
+def test_the_interval_does_not_take_a_case_s_components_for_independent():
+    low, high = arm(*(result(n, "PF"[n % 2] * 30) for n in range(10)))["components"]["interval"]
+    assert high - low > 0.5
+
+
+def test_the_gain_in_components_is_paired_by_case():
+    before = [result(n, "F" * (1 + n % 2) + "P" * (9 - n % 2)) for n in range(12)]
+    after = [result(n, "P" * 10) for n in range(11)] + [result(11, "?" * 10)]
+    (gain,) = analysed(before, after)["component_gains"]
+    assert (gain["cases"], gain["gain"], gain["p"]) == (11, pytest.approx(1.6 / 11), pytest.approx(2 / 2**11))
+    assert gain["interval"] == pytest.approx((0.1104, 0.1805), abs=1e-4)
+
+
+def test_the_regression_takes_the_effect_of_length_out_of_that_of_tokens():
+    draw, results = random.Random(0), []
+    for number in range(600):
+        words = draw.randint(2_000, 100_000)
+        passes = draw.random() < 1 / (1 + math.exp(1.5 * math.log2(words / 40_000)))
+        tokens = round(words / 10 * 2 ** draw.gauss(0, 0.7))
+        results.append(result(number, "PP" if passes else "FF", words=words, tokens=tokens, turns=draw.randint(1, 6)))
+    found = arm(*results)["pass_by_tokens"]
+    assert (found["measure"], len(found["deciles"])) == ("reasoning", 10)
+    assert found["deciles"][0]["case_pass_rate"] > found["deciles"][-1]["case_pass_rate"] + 0.5
+    for fit in (found["case_regression"], found["component_regression"]):
+        assert set(fit["controls"]) == {"context band", "prompt length", "turn count"}
+        assert fit["interval"][0] < 1 < fit["interval"][1]
+
+
+def test_marks_from_different_panels_are_named():
+    warnings = analysed([result(1, "PP"), result(2, "PP", judges="abd")])["warnings"]
+    assert "different_panels" in [each["kind"] for each in warnings]
+
+
+@pytest.mark.parametrize("threshold", [0, 90, math.nan])
+def test_a_threshold_that_is_no_share_is_refused(threshold):
+    with pytest.raises(InputError, match="give a share"):
+        arm(result(1, "PP"), case_threshold=threshold)
