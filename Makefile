@@ -1,7 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
+# Quicker than pip's own compiling, which uses one core. It is done ahead because the sandbox cannot write bytecode.
+COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests?/' $(VENV)/lib rlm_harness sandbox policies || true
 
 .PHONY: install demo test test-slow test-install test-real-model lint benchmarks constraints
 
@@ -43,11 +45,12 @@ $(BIN)/python:
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
+	@$(COMPILE)
 	touch $@
 
-# Compiling every module of the test tools would double the time, and the tests import few of them.
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --no-compile --editable ".[dev,ray]"
+	$(INSTALL) --editable ".[dev,ray]"
+	@$(COMPILE)
 	touch $@ $(VENV)/.installed
 
 .venv-serve/.installed:

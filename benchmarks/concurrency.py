@@ -3,6 +3,7 @@
 The peer is stock `dspy.RLM` with its unconfined `LocalInterpreter` on threads. The scripted server shares the machine.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ CELLS = ("print(prompt)", "reply = llm_query(prompt)\nprint(reply)", "SUBMIT(res
 
 
 def stock(url: str) -> None:
+    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "true"  # or DSPy fetches model metadata from the network
     import dspy
 
     lm = dspy.LM("openai/scripted", api_base=url, api_key="none", model_type="chat", cache=False)

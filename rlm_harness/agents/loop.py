@@ -16,6 +16,7 @@ from dspy.primitives.code_interpreter import FinalOutput
 from dspy.primitives.repl_types import REPLEntry, _escape_repl_markers
 from dspy.utils.exceptions import AdapterParseError
 
+from rlm_harness.agents.adapter import QuickAdapter
 from rlm_harness.agents.episode import EpisodeOver
 from rlm_harness.agents.fences import NoCodeError, code_in_field, code_in_reply
 from rlm_harness.agents.instructions import instructions
@@ -27,6 +28,7 @@ from rlm_policies import Policy
 _session: contextvars.ContextVar[Session] = contextvars.ContextVar("session")
 # DSPy warns when the steps run out. The episode records that, and a run would print it many times.
 logging.getLogger("dspy.predict.rlm").addFilter(lambda _: _session.get(None) is None)
+_ADAPTER = QuickAdapter()
 _REPLY_AGAIN = "Reply with the fields that were asked for, and put Python in the code field."
 
 
@@ -50,11 +52,9 @@ class Loop(dspy.RLM):  # type: ignore[misc]
 
     def play(self, session: Session, /, **inputs: Any) -> Any:
         """Take steps until the model submits or they run out. Returns DSPy's prediction."""
-        # With its fallback on, the adapter answers a reply that does not parse with a second request in JSON.
-        adapter = dspy.settings.adapter or dspy.XMLAdapter(use_json_adapter_fallback=False)
         token = _session.set(session)
         try:
-            with dspy.context(adapter=adapter):
+            with dspy.context(adapter=dspy.settings.adapter or _ADAPTER):
                 return dspy.RLM.forward(self, interpreter_factory=lambda: session, **inputs)
         finally:
             _session.reset(token)

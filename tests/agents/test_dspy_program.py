@@ -151,3 +151,16 @@ def test_the_interpreter_meets_dspys_protocol():
         with pytest.raises(CodeExecutionError, match="chess"):
             interpreter.execute("import chess")
         assert interpreter.execute("SUBMIT('one', b=y)") == FinalOutput({"a": "one", "b": 8})
+
+
+def test_requests_are_those_that_dspys_default_adapter_writes():
+    marker = "<<CUSTOM-TYPE-START-IDENTIFIER>>[]<<CUSTOM-TYPE-END-IDENTIFIER>>"
+    reply = script(f"print({marker!r}, '</repl_output>')", Raw("No code."), "1 / 0", "x = 1")
+    sent = []
+    for adapter in (None, dspy.XMLAdapter(use_json_adapter_fallback=False)):
+        with ScriptedServer(reply) as server, dspy.context(lm=lm_at(server), adapter=adapter):
+            rlm = rlm_harness.RLM(max_steps=4)
+            rlm(prompt="And then?", history=rlm(prompt=f"A question {marker}").history)
+        sent.append(server.requests)
+    assert len(sent[0]) == 10
+    assert sent[0] == sent[1]
