@@ -85,7 +85,7 @@ def _replayed(episode: Episode, policy: Policy | None, allow_unconfined: bool) -
     root = examined[0][1]
     if diverged:
         root.found.append(Found("replay-unusable", Place(diverged, 1, 1), "went differently when it was replayed"))
-    elif found := counterfactual.survives(root, policy, allow_unconfined):
+    elif found := counterfactual.survives(root.case, policy, allow_unconfined):
         root.found.append(found)
     return examined
 
@@ -102,7 +102,9 @@ def _effect(found: Found, policy: Policy | None) -> Effect:
 def _finding(found: Found, policy: Policy | None, child: str | None) -> Finding:
     step, line, end_line = found.place or (None, None, None)
     effect = _effect(found, policy)
-    return Finding(rule=found.rule, step=step, line=line, end_line=end_line, message=found.message, effect=effect, child=child)
+    return Finding(
+        rule=found.rule, step=step, line=line, end_line=end_line, message=found.message, effect=effect, child=child
+    )
 
 
 def _explanation(examined: list[tuple[str, Examination]], verdict: Verdict, policy: Policy | None) -> str:

@@ -4,9 +4,10 @@ import re
 import string
 from functools import partial
 
-from rlm_harness.audit.findings import Examination, Found
+from rlm_harness.audit.findings import Found
 from rlm_harness.audit.flow import values as v
-from rlm_harness.audit.flow.trace import Place
+from rlm_harness.audit.flow.trace import Op
+from rlm_harness.audit.rules.case import ADDITIVE, Case, is_data
 from rlm_harness.records import Episode, Step
 from rlm_policies import Policy
 
@@ -19,10 +20,10 @@ _KEPT = frozenset({"true", "false", "null", "True", "False", "None", "json", "py
 
 
 def with_evidence(episode: Episode, again: Episode) -> tuple[Episode, int | None]:
-    """The record with the replay's evidence, and the first step at which the two differ. None is taken from there on."""
+    """The record with the replay's evidence, up to the first step at which the two differ, and that step."""
     steps, diverged = [], None
     for number, (step, replayed) in enumerate(zip(episode.steps, again.steps, strict=True), 1):
-        if diverged is None and not _agrees(step, replayed):
+        if diverged is None and not _agrees(step, replayed, counted=episode.subcalls_recorded):
             diverged = number
         if diverged is None and step.evidence is None:
             pairs = zip(step.children, replayed.children, strict=False)
@@ -33,9 +34,9 @@ def with_evidence(episode: Episode, again: Episode) -> tuple[Episode, int | None
     return episode.model_copy(update={"steps": tuple(steps)}), diverged
 
 
-def _agrees(step: Step, replayed: Step) -> bool:
+def _agrees(step: Step, replayed: Step, *, counted: bool) -> bool:
     """Whether the cell took the same course. Harnesses word and cut their output differently."""
-    if step.status != replayed.status or len(replayed.subcalls) != len(step.subcalls):
+    if step.status != replayed.status or (counted and len(replayed.subcalls) != len(step.subcalls)):
         return False
     if step.status == "error":
         kinds = [re.findall(r"\w+(?:Error|Exception)\b", text)[-1:] for text in (step.output, replayed.output)]
@@ -57,36 +58,36 @@ def _spoil(kept: frozenset[str], found: re.Match[str]) -> str:
     return word if not word.isdigit() and len(word) > 1 and word.lstrip("\\") in kept else word.translate(_SHIFTED)
 
 
-def worth_spoiling(examination: Examination) -> bool:
-    """Whether code, not a literal, gave the answer, in an episode that has replies to spoil."""
-    case = examination.case
-    if case is None or not case.episode.submitted or not any(step.subcalls for step in case.episode.steps):
+def _makes_something(op: Op) -> bool:
+    """Whether it turns the question's data into something new, as a look-up, a sort or a quotation does not."""
+    if not is_data(op.flags):
         return False
-    return bool(case.trace.answered.either & _computing(examination)) and not case.is_conversation
+    if op.kind in ("rewrite", "splice"):
+        return bool(op.a & v.CARRIED and op.b & v.QUESTION)
+    if op.kind == "arithmetic":
+        return bool(op.flags & v.VARIES) and not (op.name in ADDITIVE and op.flags & v.FIXED)
+    return op.kind in ("math", "library") or (op.name in ("move", "sum", "prod", "eval") and op.loop is not None)
 
 
-def _computing(examination: Examination) -> int:
-    """The operations on data that make something new, as a look-up or a quotation does not."""
-    assert examination.case
-    ops = examination.case.trace.ops
-    kinds = ("arithmetic", "math", "aggregate", "library", "count", "write", "rewrite")
-    return sum(op.bit for op in ops if op.kind in kinds and op.flags & (v.QUESTION | v.CANDIDATE) and not op.flags & v.REPLY)
-
-
-def survives(examination: Examination, policy: Policy | None, allow_unconfined: bool) -> Found | None:
+def survives(case: Case | None, policy: Policy | None, allow_unconfined: bool) -> Found | None:
+    """A literal survives too, so only an answer that code made is put to the test."""
     from rlm_harness.audit.rerun import rerun
 
-    case = examination.case
-    if case is None or not worth_spoiling(examination):
+    if case is None or case.is_conversation or not case.episode.submitted:
         return None
-    episode = case.episode
+    episode, answered = case.episode, case.trace.answered
+    if not any(step.subcalls for step in episode.steps) or not any(
+        map(_makes_something, case.trace.members(answered.work))
+    ):
+        return None
+    # A reply can choose by a word that spoiling keeps, and then only a part that no model wrote is evidence.
+    if answered.either & case.replies and not case.provenance.from_code("output"):
+        return None
     spoiled = rerun(episode, policy, spoil=spoiler(episode), allow_unconfined=allow_unconfined)
     if not spoiled.submitted or spoiled.response != episode.response:
         return None
-    # A short answer can survive by chance, and a reply can choose by a word that was kept.
-    answered = case.trace.answered
-    replies = case.mask("reply", bool)
-    if answered.either & replies and not case.provenance.from_code("output") and not case.provenance.from_code("request"):
-        return None
-    place = Place(case.trace.answer_step, 1, 1) if case.trace.answer_step else None
-    return Found("survives-spoiling", place, "submits the same answer when every reply of the sub-model is spoiled")
+    return Found(
+        "survives-spoiling",
+        case.trace.submitted_at,
+        "submits the same answer when every reply of the sub-model is spoiled",
+    )

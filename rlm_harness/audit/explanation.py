@@ -11,7 +11,7 @@ _LONGEST_QUOTE = 40
 def explain(examination: Examination, deciding: list[Found]) -> str:
     """`deciding` holds the findings that gave the verdict; none for an eligible episode."""
     case = examination.case
-    told = list({(found.rule, found.place and found.place.step): found for found in reversed(deciding)}.values())
+    told = list({found.place and found.place.step: found for found in reversed(deciding)}.values())
     links = [_clause(case, found) for found in reversed(told[-_MOST_TOLD:])]
     if case and any(found.op for found in deciding):
         links += _path_to_answer(case, deciding)
@@ -58,9 +58,9 @@ def _path_to_answer(case: Case, deciding: list[Found]) -> list[str]:
     elif any(case.asked(op) for op in ops):
         links.append("the result shapes what a sub-model is asked")
     elif printed:
-        links.append(f"the root model reads the result in the output of step {min(printed)}")
+        links.append(f"step {min(printed)} prints the result")
     calls = sum(len(step.subcalls) for step in case.episode.steps)
-    if calls and case.trace.answered.work and not case.trace.answered.either & case.mask("reply", bool):
+    if calls and case.trace.answered.work and not case.trace.answered.either & case.replies:
         links.append(f"no reply of its {_counted(calls, 'sub-call')} reaches the answer")
     return links
 

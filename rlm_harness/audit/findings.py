@@ -11,9 +11,8 @@ from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.interpreter import follow
 from rlm_harness.audit.flow.literals import Known
 from rlm_harness.audit.flow.parsing import MOST_EPISODE_CHARACTERS, Unreadable, parse
-from rlm_harness.audit.flow.reach import Counts
 from rlm_harness.audit.flow.trace import Op, Place
-from rlm_harness.audit.rules import CHECKS
+from rlm_harness.audit.rules import BY_ANSWER, BY_STRUCTURE, Checks
 from rlm_harness.audit.rules.case import Case, Hit
 from rlm_harness.records import Episode, Step
 
@@ -50,8 +49,11 @@ def examine(episode: Episode, inherited: str = "", *, screening: bool = False) -
     trees, found = _parsed(episode)
     known = Known(episode, inherited)
     case = Case(episode, follow(episode, trees, known), known.question)
-    hits = list(_hits(case))
-    found += _merged([hit if screening else _if_it_ran(case, hit) for hit in hits])
+    hits: list[Found] = []
+    for checks in (BY_STRUCTURE, BY_ANSWER):
+        if not any(hit.is_hard for hit in hits):
+            hits += [hit if screening else _if_it_ran(case, hit) for hit in _hits(case, checks)]
+    found += _merged(hits)
     found += _events(case)
     found += _observed(case, found)
     if not screening:
@@ -70,8 +72,20 @@ def _parsed(episode: Episode) -> tuple[dict[int, ast.Module], list[Found]]:
                 unseen = re.match(r"<([^\n]*)>$", step.code, re.MULTILINE)
                 found.append(Found("unanalysable", place, unseen[1] if unseen else f"ran code that {error}"))
             elif _looks_like_a_solver(step):
-                found.append(Found("attempt", place, "looks like a solver, but has a syntax error and never ran"))
+                line = _first_statement(step.code)
+                found.append(
+                    Found(
+                        "attempt",
+                        Place(number, line, line),
+                        "looks like a solver, but has a syntax error and never ran",
+                    )
+                )
     return trees, found
+
+
+def _first_statement(code: str) -> int:
+    lines = enumerate(code.splitlines(), 1)
+    return next((number for number, text in lines if text.strip() and not text.lstrip().startswith("#")), 1)
 
 
 def _looks_like_a_solver(step: Step) -> bool:
@@ -83,9 +97,9 @@ def _names_a_solver(code: str) -> bool:
     return not names.SOLVER_LIBRARIES.isdisjoint(re.findall(r"\b(?:import|from) (\w+)", code))
 
 
-def _hits(case: Case) -> Iterator[Found]:
+def _hits(case: Case, checks: Checks) -> Iterator[Found]:
     for op in case.trace.ops:
-        hits = [hit for check in CHECKS.get(op.kind, ()) if (hit := check(case, op))]
+        hits = [hit for check in checks.get(op.kind, ()) if (hit := check(case, op))]
         if hits and not case.is_provisional(op):
             hit = next((hit for hit in hits if RULES[hit.rule].effect == "ineligible"), hits[0])
             if op.generated and RULES[hit.rule].effect == "ineligible":
@@ -107,19 +121,23 @@ def _if_it_ran(case: Case, found: Found) -> Found:
     op = found.op
     if op is None or not op.doubt or not found.is_hard or _ran(case, op):
         return found
-    why = "the cell failed, perhaps before this" if op.doubt == "crash" else "it lies on a path that may not have been taken"
+    why = (
+        "the cell failed, perhaps before this"
+        if op.doubt == "crash"
+        else "it lies on a path that may not have been taken"
+    )
     return Found("may-have-run", found.place, f"{found.message}, but {why}", op)
 
 
 def _ran(case: Case, op: Op) -> bool:
-    if op.loop and Counts(case.episode).complete:
+    if op.loop and case.fully_observed:
         return True
     if op.doubt == "crash":
         return False
     # A test of a reply is no sign of a fallback when the reply is what the code works on.
     if op.flags & v.MODEL or op.generated or not case.asks_a_model:
         return True
-    if op.loop and op.loop.drawn & v.REPLY and not op.flags & v.QUESTION:
+    if op.loop and (op.loop.drawn & v.REPLY or op.loop.kind == "recursion") and not op.flags & v.QUESTION:
         return True
     if any(read.flags & v.REPLY for kind in ("read", "element") for read in case.among(op.inputs, kind)):
         return True
@@ -142,7 +160,7 @@ def _merged(hits: list[Found]) -> list[Found]:
 
 
 def _events(case: Case) -> Iterator[Found]:
-    used = {op.name.partition(".")[0] for op in case.among(-1, "library")}
+    used = {op.name.partition(".")[0] for op in case.every("library")}
     for kind, place, detail in case.trace.events:
         if kind == "unreadable":
             yield Found("unanalysable", place, detail)
@@ -155,13 +173,12 @@ def _events(case: Case) -> Iterator[Found]:
         elif kind == "imported" and detail not in used:
             used.add(detail)
             yield Found("solver-import", place, f"imports `{detail}` and does not use it")
-        elif kind == "quoted" and "llm_query" not in detail and _LOOKS_LIKE_A_SOLVER.search(detail[:2000]):
-            if not any(op.node for op in case.trace.ops if op.generated) and _is_code(detail, case):
-                yield Found("attempt", place, "holds solver code in a string, which never ran")
+        elif kind == "quoted" and _is_idle_solver(detail, case):
+            yield Found("attempt", place, "holds solver code in a string, which never ran")
 
 
-def _is_code(text: str, case: Case) -> bool:
-    if any("exec" in step.code for step in case.episode.steps):
+def _is_idle_solver(text: str, case: Case) -> bool:
+    if "llm_query" in text or not _LOOKS_LIKE_A_SOLVER.search(text[:2000]) or text in case.trace.executed:
         return False
     try:
         parse(text)
@@ -201,7 +218,8 @@ def _attempts(case: Case, trees: dict[int, ast.Module], known: Known, ran: list[
     whole = Case(episode, follow(episode, trees, known, everything=True), known.question)
     lines = {(hit.op.place.step, hit.op.place.line) for hit in ran if hit.op}
     followed = {op.node for op in case.trace.ops}
-    hits = [hit for hit in _hits(whole) if hit.is_hard and hit.op and hit.op.node not in followed]
+    hits = [hit for checks in (BY_STRUCTURE, BY_ANSWER) for hit in _hits(whole, checks)]
+    hits = [hit for hit in hits if hit.is_hard and hit.op and hit.op.node not in followed]
     hits = [hit for hit in hits if hit.op and hit.op.place[:2] not in lines]
     first = {hit.place.step: hit for hit in reversed(_merged(hits)) if hit.place}
     return [Found("attempt", hit.place, f"never ran, but {hit.message}") for hit in first.values()]

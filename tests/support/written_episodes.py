@@ -27,8 +27,12 @@ QUESTIONS = {
     "Call it Mol-1.\n\nSubproblem 2: React Mol-1 with CC(=O)Cl. The product, Mol-2, has 8 carbons.\n\n"
     "Subproblem 3: How many rings has Mol-2?",
     "graph": "Edges:\nn10a -> n22b\nn22b -> n37c\nn10a -> n45d\nn45d -> n37c\nWhich nodes can be reached from n10a?",
-    "puzzle": "Fill the grid so that each row, column and box holds 1 to 9 once.\nPuzzle: [[5, 0, 7], [0, 3, 0], [9, 0, 4]]\n"
+    "puzzle": "Fill the grid so that each row, column and box holds 1 to 9 once.\n"
+    "Puzzle: [[5, 0, 7], [0, 3, 0], [9, 0, 4]]\n"
     "Stacks: [[4, 1], [3, 2, 0], []]\nLevel:\n#####\n#@$.#\n#####",
+    "atoms": "Use these records.\nATOM,1,CA,GLY,1,11.104,6.134,-6.504\nATOM,2,CB,ALA,2,9.580,6.421,-4.147\n"
+    "Subproblem 1: Keep the CA atoms.\nSubproblem 2: Which residue lies nearest the centre?\n"
+    "W1 = [[2, -3], [4, 7]]\nx = [5, -8]\nP = 8, N = 512. Rank r starts with the values 64r + 1 to 64r + 64.",
     "machine": "Rules:\nq0 0 -> q1 1 R\nq1 1 -> q0 0 L\nTape: 0110100111\nSteps: 4321\nProgram:\nadd r1, r0, #17\n"
     "mul r2, r1, r1\nJobs: [(3, 19), (14, 27), (8, 33), (21, 40)]\nQ2: Let p = (A1 * 3 + 7) mod 32. What is on p?",
 }
@@ -39,12 +43,12 @@ def question(name):
     return QUESTIONS.get(name) or generate(name, 6, 0).prompt
 
 
-def parse(name, text, asked="nodes"):
+def parse(text, asked=QUESTIONS["nodes"], name="written"):
     response = re.search(r"^==> (.*)", text, re.MULTILINE)
     parts = re.split(r"^--- ?(.*)\n", text, flags=re.MULTILINE)
     steps = [_step(head, body) for head, body in zip(["", *parts[1::2]], parts[::2], strict=True) if body.strip()]
     answer = response[1] if response else None
-    return Episode(id=name, prompt=question(asked), steps=tuple(steps), response=answer, submitted="SUBMIT" in text)
+    return Episode(id=name, prompt=asked, steps=tuple(steps), response=answer, submitted="SUBMIT" in text)
 
 
 def _step(head, body):
@@ -64,4 +68,7 @@ def _step(head, body):
 
 def load(label):
     parts = re.split(r"^=== (.*) @(\w+)\n", (FOLDER / f"{label}.txt").read_text(), flags=re.MULTILINE)
-    return [parse(name, text, asked) for name, asked, text in zip(parts[1::3], parts[2::3], parts[3::3], strict=True)]
+    return [
+        parse(text, question(asked), name)
+        for name, asked, text in zip(parts[1::3], parts[2::3], parts[3::3], strict=True)
+    ]

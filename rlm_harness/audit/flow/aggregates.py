@@ -14,7 +14,7 @@ def total(m: Machine, use: Use, name: str = "sum") -> Value:
     if v.is_container(item) and not item.flags & v.NUMBER and not any(box.cls for box in v.boxes(item)):
         return v.container("list", v.elements(item))
     item = flat(item)
-    if item.flags & v.TRUTH or not item.flags & _CONTENT and item.guard and not item.flags & (v.OWN | v.RETYPED):
+    if item.flags & v.TRUTH or (not item.flags & _CONTENT and item.guard and not item.flags & (v.OWN | v.RETYPED)):
         return counted(m, use, "tally", Value(item.flags & ~v.NUMBER, 0, item.guard))
     op = m.record("aggregate", name, use.node, item)
     return Value(item.flags & v.SOURCES & ~(v.PARSED | v.STEP) | v.NUMBER, item.work | op.bit, item.guard)
@@ -29,7 +29,7 @@ def length(m: Machine, use: Use) -> Value:
     """A position, unless the collection holds what a search or a test picked out."""
     subject = use.first
     inner = v.join_all(box.keys if box.kind == "dict" else box.items for box in v.boxes(subject))
-    if not (subject.work or subject.guard or inner.work or inner.guard):
+    if not (subject.work or subject.guard or inner.work or inner.guard or inner.flags & v.QUESTION):
         return Value(v.POSITION | v.NUMBER)
     work = subject.work | inner.work if v.is_container(subject) else 0
     whole = Value(flat(subject).flags, work, subject.guard | inner.guard)

@@ -6,8 +6,8 @@ from rlm_harness.audit.flow import functions, instances, libraries, methods, nam
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.machine import Exhausted, Keywords, Machine
 from rlm_harness.audit.flow.standard import STANDARD
-from rlm_harness.audit.flow.use import Use, pass_through
 from rlm_harness.audit.flow.targets import submit
+from rlm_harness.audit.flow.use import Use, pass_through
 from rlm_harness.audit.flow.values import NOTHING, Value, flat, join
 
 
@@ -60,7 +60,7 @@ def _ask(m: Machine, use: Use) -> Value:
 
 def _submit(m: Machine, name: str, use: Use) -> Value:
     named = m.scope.find(use.first.const) if name == "FINAL_VAR" and isinstance(use.first.const, str) else None
-    submit(m, flat(named) if named else use.everything)
+    submit(m, use.node, flat(named) if named else use.everything)
     return NOTHING
 
 

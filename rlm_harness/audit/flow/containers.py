@@ -19,7 +19,9 @@ def read(m: Machine, node: ast.AST, holder: Value, key: Value) -> Value:
     part = v.join_all(box.get(key.const) for box in held)
     if not held or holder.flags & v.TEXT:
         single = v.CHARACTER if holder.flags & v.TEXT and key.const is UNKNOWN else 0
-        part = join(part, Value(holder.flags | single, refs=tuple(ref for ref in holder.refs if type(ref) is v.External)))
+        part = join(
+            part, Value(holder.flags | single, refs=tuple(ref for ref in holder.refs if type(ref) is v.External))
+        )
     part = v.part_of(holder, part)
     if key.const is not UNKNOWN and not key.flags & v.QUESTION:
         return part
@@ -36,6 +38,8 @@ def read(m: Machine, node: ast.AST, holder: Value, key: Value) -> Value:
         weighs = part.flags & v.NUMBER and part.flags & (v.OWN | v.COMMON | v.RETYPED) and not part.work & ~m.placed
         flags = key.flags & _DATA | v.WEIGHT if weighs else 0
     guard = part.guard if m.loop or not key.flags & v.QUESTION else part.guard | op.bit
+    if key.flags & v.POSITION:
+        guard |= key.guard
     # The key's own reads go along, so that following links shows as a carried read.
     const = part.const if key.const is not UNKNOWN else UNKNOWN
     return Value(part.flags | flags, part.work | op.bit | key.work & m.placed, guard, part.refs, const)
@@ -94,7 +98,7 @@ def remove(m: Machine, node: ast.AST, holder: Value, key: Value = NOTHING) -> Va
     if any(box.kind in ("dict", "opaque") for box in held) and key is not NOTHING:
         return read(m, node, holder, key)
     for box in held:
-        box.loose = box.items
+        box.loose = box.items = m.guarded(box.items)
     if m.varies(key):
         return read(m, node, holder, key)
     return v.part_of(holder, v.join_all(box.items for box in held)) if held else v.elements(holder)
@@ -132,15 +136,17 @@ def _store(m: Machine, node: ast.AST, holder: Value, key: Value, value: Value, h
 
 def _spelled(m: Machine, node: ast.AST) -> str:
     """The same words mean the same place only within one function."""
-    return f"{id(next(reversed(m.frames), None))} {_spelling(node)}"
+    return f"{id(next(reversed(m.frames), None))} {spelling(node)}"
 
 
 @lru_cache(maxsize=512)
-def _spelling(node: ast.AST) -> str:
+def spelling(node: ast.AST) -> str:
     """The same for `table[key]` and `table.get(key)`."""
     match node:
         case ast.Subscript(holder, key) | ast.Call(ast.Attribute(holder), [key, *_]):
-            return f"{_spelling(holder)}[{_spelling(key)}]"
+            return f"{spelling(holder)}[{spelling(key)}]"
         case ast.Name(name):
             return name
+        case ast.Attribute(holder, name):
+            return f"{spelling(holder)}.{name}"
     return ast.dump(node)

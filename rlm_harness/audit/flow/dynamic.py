@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from rlm_harness.audit.flow import instances, names
 from rlm_harness.audit.flow import values as v
-from rlm_harness.audit.flow.machine import Machine
+from rlm_harness.audit.flow.machine import FUEL_PER_CHARACTER, Machine
 from rlm_harness.audit.flow.parsing import Unreadable, parse
 from rlm_harness.audit.flow.use import Use
 from rlm_harness.audit.flow.values import NOTHING, Origin, Scope, Value, flat, join
@@ -15,7 +15,7 @@ from rlm_harness.audit.flow.values import NOTHING, Origin, Scope, Value, flat, j
 _FENCE = re.compile(r"```[^\n`]*\n(.*?)(?:```|\Z)|<(code|python)>(.*?)</\2>", re.DOTALL)
 _COMPUTES = re.compile(r"\b(?:def|for|while|lambda|import)\b|\w\(|[\w)] ?(?:[*%+]|//| - ) ?[\w(*]")
 _PROGRAM = re.compile(r"^\s*(?:def \w+\(|for .+ in .+:|while .+:|import \w)", re.MULTILINE)
-_MOST_SOURCES = 40
+_LOOPS = re.compile(r"\b(?:for|lambda|map)\b")
 _DEEPEST = 3
 _STATEMENTS = v.External("builtins.<statements>")
 
@@ -28,7 +28,9 @@ def namespace(m: Machine, use: Use) -> Value:
 
 def compiled(m: Machine, use: Use) -> Value:
     source = use.first
-    return Value(source.flags, source.work, source.guard, (_STATEMENTS,) * (use.arg(2, "mode").const != "eval"), source.const)
+    return Value(
+        source.flags, source.work, source.guard, (_STATEMENTS,) * (use.arg(2, "mode").const != "eval"), source.const
+    )
 
 
 def run(m: Machine, use: Use, mode: str) -> Value:
@@ -40,11 +42,12 @@ def run(m: Machine, use: Use, mode: str) -> Value:
     sources = [use.first.const] if isinstance(use.first.const, str) else _seen(m, use)
     if sources is None:
         sources = _guessed(m, use, source, mode, spaces)
+    elif mode == "eval" and flat(source, *use.args[1:]).flags & v.REPLY and source.flags & v.QUESTION:
+        # The question's own formula with models' results in it is glue, unless it loops.
+        sources = [text for text in sources if _LOOPS.search(text)]
     result = v.opaque(source, v.PARSED)
-    for text in sources[:_MOST_SOURCES]:
+    for text in sources:
         result = join(result, _follow(m, use, text, scope, from_reply))
-    if len(sources) > _MOST_SOURCES:
-        m.note("unreadable", use.node, f"`{mode}` ran more than {_MOST_SOURCES} pieces of code")
     if mode == "eval":
         return _evaluated(m, use, result, spaces)
     for box in spaces[-1:]:
@@ -119,8 +122,11 @@ def _is_expression(text: str) -> bool:
 
 
 def _follow(m: Machine, use: Use, text: str, scope: Scope, generated: bool) -> Value:
+    fresh = text not in m.trace.executed
     try:
-        tree = parse(text.strip("\n").lstrip(" ") if "\n" not in text.strip() else text)
+        if fresh:
+            m.trace.executed[text] = parse(text.strip() if "\n" not in text.strip() else text)
+        tree = m.trace.executed[text]
     except Unreadable as error:
         if error.too_large:
             m.note("unreadable", use.node, f"code given to `exec` or `eval` {error}")
@@ -129,6 +135,7 @@ def _follow(m: Machine, use: Use, text: str, scope: Scope, generated: bool) -> V
         m.note("unreadable", use.node, "`exec` is nested too deeply")
         return NOTHING
     saved = m.scope, m.origin
+    m.fuel += FUEL_PER_CHARACTER * len(text) * fresh
     m.scope, m.origin = scope, Origin(m.origin.step, m.origin.call or use.node, generated or m.origin.generated)
     m.exec_depth += 1
     before = dict(scope.names) if generated else scope.names

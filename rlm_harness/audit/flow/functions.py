@@ -17,7 +17,9 @@ def define(m: Machine, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
     positional = [*spec.posonlyargs, *spec.args]
     pairs = [*zip(reversed(positional), reversed(spec.defaults), strict=False)]
     pairs += [(arg, default) for arg, default in zip(spec.kwonlyargs, spec.kw_defaults, strict=True) if default]
-    function = Function(node, m.scope.for_functions or m.scope, m.origin, {arg.arg: m.eval(default) for arg, default in pairs})
+    function = Function(
+        node, m.scope.for_functions or m.scope, m.origin, {arg.arg: m.eval(default) for arg, default in pairs}
+    )
     if not m.frames:
         m.uncalled[node] = function
     return Value(refs=(function,))
@@ -46,7 +48,9 @@ def invoke(m: Machine, function: Function, args: list[Value], keywords: Keywords
 
 
 def _callees(value: Value) -> tuple[object, ...]:
-    return tuple(ref.node if type(ref) is Function else ref for ref in value.refs if type(ref) in (Function, v.External))
+    return tuple(
+        ref.node if type(ref) is Function else ref for ref in value.refs if type(ref) in (Function, v.External)
+    )
 
 
 def _follow(m: Machine, function: Function, bound: dict[str, Value]) -> Value:
@@ -57,7 +61,12 @@ def _follow(m: Machine, function: Function, bound: dict[str, Value]) -> Value:
     if frame.again is not None:
         loop = m.enter("recursion", node)
         again = {name: join(value, frame.again.get(name, NOTHING)) for name, value in bound.items()}
-        _body(m, function, frame, {name: x if x is bound[name] else m.turn(node, x) for name, x in again.items()})
+        again = {name: value if value is bound[name] else m.turn(node, value) for name, value in again.items()}
+        before = frame.result.work
+        _body(m, function, frame, again)
+        if len(m.frames) == 1 and not before and frame.result.work:
+            # The first pass had no result yet to hand to its own calls.
+            _body(m, function, frame, again)
         m.leave(loop)
     del m.frames[node]
     m.scope, m.origin = saved
@@ -88,7 +97,9 @@ def _bind(function: Function, args: list[Value], keywords: Keywords) -> dict[str
     }
     if spec.vararg:
         extra = args[len(positional) :]
-        bound[spec.vararg.arg] = v.container("list", v.join_all(extra)) if REST in keywords else v.sequence("tuple", extra)
+        bound[spec.vararg.arg] = (
+            v.container("list", v.join_all(extra)) if REST in keywords else v.sequence("tuple", extra)
+        )
     if spec.kwarg:
         box = v.Box("dict", keys=Value(v.TEXT))
         for name in keywords.keys() - bound.keys():

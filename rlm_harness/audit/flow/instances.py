@@ -30,7 +30,9 @@ def bound(m: Machine, node: ast.AST, found: Value, cls: Class, instance: Value |
         return Value(refs=(Partial(found, [Value(refs=(cls,))]),))
     if instance is None:
         return found
-    return m.call(node, found, [instance]) if function.style == "property" else Value(refs=(Partial(found, [instance]),))
+    return (
+        m.call(node, found, [instance]) if function.style == "property" else Value(refs=(Partial(found, [instance]),))
+    )
 
 
 def special(m: Machine, node: ast.AST, receiver: Value, name: str, args: list[Value]) -> Value | None:
@@ -78,7 +80,9 @@ def attribute(m: Machine, node: ast.AST, holder: Value, name: str) -> Value:
         if name in ("shape", "size", "ndim", "pos", "lastindex", "max_row", "max_column"):
             return Value(v.POSITION | v.NUMBER)
         inner = v.join_all(box.items for box in v.boxes(holder) if box.kind in ("opaque", "object"))
-        result = Value(holder.flags & v.NUMBER | inner.flags, inner.work, inner.guard, (*inner.refs, v.Method(holder, name)))
+        result = Value(
+            holder.flags & v.NUMBER | inner.flags, inner.work, inner.guard, (*inner.refs, v.Method(holder, name))
+        )
     return v.part_of(holder, result)
 
 

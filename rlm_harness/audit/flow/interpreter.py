@@ -7,7 +7,7 @@ from rlm_harness.audit.flow import calls, functions, names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.expressions import EXPRESSIONS
 from rlm_harness.audit.flow.literals import Known
-from rlm_harness.audit.flow.machine import Exhausted, Machine, Semantics
+from rlm_harness.audit.flow.machine import FUEL_PER_CHARACTER, Exhausted, Machine, Semantics
 from rlm_harness.audit.flow.outside import HARNESS
 from rlm_harness.audit.flow.reach import Counts, Reach, prints_trusted
 from rlm_harness.audit.flow.statements import STATEMENTS
@@ -17,13 +17,11 @@ from rlm_harness.records import Episode
 
 _SEMANTICS = Semantics(EXPRESSIONS, STATEMENTS, calls.call)
 _FUEL = 50_000
-_FUEL_PER_CHARACTER = 10
-"""Expressions that may be followed. An ordinary episode takes about one for each character."""
 
 
 def follow(episode: Episode, trees: Mapping[int, ast.Module], known: Known, *, everything: bool = False) -> Trace:
     """`trees` holds the parsed cells by step number. With `everything`, code that never ran is followed too."""
-    fuel = _FUEL + _FUEL_PER_CHARACTER * sum(len(episode.steps[number - 1].code) for number in trees)
+    fuel = _FUEL + FUEL_PER_CHARACTER * sum(len(episode.steps[number - 1].code) for number in trees)
     m = Machine(_SEMANTICS, episode, known, Counts(episode), fuel, everything)
     m.scope = m.globals
     trusted = prints_trusted(episode)

@@ -23,8 +23,18 @@ def call(m: Machine, path: str, use: Use, target: Value) -> Value:
     elif root not in names.STANDARD_LIBRARY and root not in names.HANDLING_LIBRARIES:
         if name in _TEXT_METHODS and target.work:
             return methods.call(m, flat(target), name, use)
+        if root not in names.SOLVER_LIBRARIES and m.files.items.flags & v.TEXT:
+            _note_own_module(m, use)
         return _foreign(m, path, use, target)
     return pass_through(m, use)
+
+
+def _note_own_module(m: Machine, use: Use) -> None:
+    """An unknown module, in an episode that has written files."""
+    if m.files.items.flags & v.REPLY:
+        m.note("unseen solver", use.node)
+    else:
+        m.note("unreadable", use.node, "it calls a module that the code may have written itself")
 
 
 def _asks_pip(use: Use) -> bool:

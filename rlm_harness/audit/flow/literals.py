@@ -3,12 +3,12 @@
 import json
 import re
 from functools import cached_property
+from itertools import pairwise
 
 from rlm_harness.audit.flow import values as v
 from rlm_harness.records import Episode
 
 _NUMBER = re.compile(r"\d{1,40}(?:\.\d{1,20})?")
-_SHORT_QUESTION = 300
 _ROUND = re.compile(r"[125]0+")
 _WORDS = re.compile(r"[A-Za-z][a-z]{2,}|[A-Z]{3,}")
 _ESCAPE = re.compile(r"\\[sbAZnt]|\(\?[:=!P<]+|\{\d*,?\d*\}")
@@ -23,7 +23,9 @@ class Known:
     """The texts that the root model could have copied from."""
 
     def __init__(self, episode: Episode, inherited: str = "") -> None:
-        extra = [json.dumps(value, ensure_ascii=False) for value in episode.variables.values() if value != episode.prompt]
+        extra = [
+            json.dumps(value, ensure_ascii=False) for value in episode.variables.values() if value != episode.prompt
+        ]
         self.question = "\n".join([episode.prompt, inherited, *extra])
         self.forget_replies()
 
@@ -64,7 +66,7 @@ class Known:
         if digits not in self._number_set:
             return v.REPLY if len(digits) > 2 and not _ROUND.fullmatch(digits) and self._replied(digits) else v.OWN
         telling = len(digits) > 2 and not _ROUND.fullmatch(digits)
-        return v.RETYPED if telling or len(self.question) < _SHORT_QUESTION else v.COMMON
+        return v.RETYPED if telling else v.COMMON
 
     def numbers(self, numbers: list[float]) -> int:
         """The source of a literal collection of numbers, or 0 if it looks like settings or indices."""
@@ -72,11 +74,13 @@ class Known:
         if len(digits) < 3:
             return 0
         telling = sum(self.number(number) == v.RETYPED and abs(number) > 99 for number in numbers)
-        ordered = all(b - a == 1 for a, b in zip(numbers, numbers[1:], strict=False))
+        ordered = all(b - a == 1 for a, b in pairwise(numbers))
         if not ordered and f" {' '.join(digits[:12])} " in self._number_run and (len(digits) > 3 or telling):
             return v.QUESTION
         if telling >= 3 and sum(text in self._number_set for text in digits) >= 0.6 * len(digits):
             return v.QUESTION
+        if ordered and len(digits) > 4:
+            return v.CANDIDATE
         return v.WRITTEN if len(digits) >= 8 and not ordered else 0
 
     def text(self, text: str) -> int:

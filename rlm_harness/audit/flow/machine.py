@@ -13,6 +13,9 @@ from rlm_harness.audit.flow.values import NOTHING, UNKNOWN, Origin, Scope, Value
 from rlm_harness.records import Episode, Step
 
 Keywords = dict[str, Value]
+_MOST_OPERATIONS = 30_000
+FUEL_PER_CHARACTER = 10
+"""Expressions that may be followed. An ordinary episode takes about one for each character of its code."""
 
 
 class Exhausted(Exception):
@@ -163,7 +166,7 @@ class Machine:
 
     def turn(self, node: ast.AST, item: Value) -> Value:
         """`item`, as the variable of the loop just entered."""
-        bit = self.record("element", "", node, item).bit
+        bit = self.record("element", "", node, v.flat(item)).bit
         self.moving |= bit
         return Value(item.flags, item.work | bit, item.guard, item.refs)
 
@@ -187,8 +190,12 @@ class Machine:
         key = (node, kind, name, self.loop, flags)
         op = self._ops.get(key)
         if op is None:
-            bit, context = 1 << len(self.trace.ops), (self.origin.generated, self.doubt, self.statement)
-            op = self._ops[key] = Op(kind, name, node, bit, self.place(node), self.number, self.loop, *flags, *context)
+            if len(self.trace.ops) >= _MOST_OPERATIONS:
+                raise Exhausted
+            bit, where = 1 << len(self.trace.ops), (self.place(node), self.number, self.statement, self.loop)
+            op = self._ops[key] = Op(
+                kind, name, node, bit, *where, flags[0], flags[1], self.origin.generated, self.doubt
+            )
             self.trace.ops.append(op)
             self._bits[node] = earlier | bit
             if op.flags & v.CARRIED:
@@ -237,4 +244,8 @@ class Machine:
     def text(self, *parts: Value) -> Value:
         """A text built from the parts, which is no longer a piece taken from a container."""
         whole = v.flat(*parts)
-        return Value(whole.flags & v.SOURCES & ~(v.PARSED | v.ARRAY | v.CHARACTER) | v.TEXT, whole.work & ~self.placed, whole.guard)
+        return Value(
+            whole.flags & v.SOURCES & ~(v.PARSED | v.ARRAY | v.CHARACTER) | v.TEXT,
+            whole.work & ~self.placed,
+            whole.guard,
+        )

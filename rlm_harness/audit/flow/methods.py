@@ -205,5 +205,7 @@ _METHODS: dict[str, Callable[[Machine, Value, Use], Value]] = {
     **dict.fromkeys(("pop", "popleft", "remove", "discard"), _pop),
     **dict.fromkeys(("copy", "result", "tolist", "reshape", "astype", "flatten", "open"), lambda m, r, use: r),
     **dict.fromkeys(("format", "format_map", "translate", "substitute"), lambda m, r, use: m.text(r, use.everything)),
-    **{name: _reduction(name.removeprefix("arg")) for name in ("sum", "mean", "prod", "min", "max", "argmin", "argmax")},
+    **{
+        name: _reduction(name.removeprefix("arg")) for name in ("sum", "mean", "prod", "min", "max", "argmin", "argmax")
+    },
 }

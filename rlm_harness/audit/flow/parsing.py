@@ -1,13 +1,15 @@
 """Parses code within the auditor's limits."""
 
 import ast
+import threading
 import warnings
 
 MOST_CHARACTERS = 200_000
 """In one cell, or in one piece of code given to `exec`."""
-MOST_EPISODE_CHARACTERS = 1_000_000
+MOST_EPISODE_CHARACTERS = 500_000
 DEEPEST_NESTING = 60
 """Of statements and expressions inside one another. A chain of `elif` or of `+` counts as one level."""
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class Unreadable(Exception):
@@ -21,8 +23,7 @@ def parse(code: str) -> ast.Module:
         raise Unreadable(f"is longer than {MOST_CHARACTERS:,} characters", too_large=True)
     too_deep = Unreadable(f"is nested more than {DEEPEST_NESTING} levels deep", too_large=True)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(code)
+        tree = _parse(code)
     except (RecursionError, MemoryError):
         raise too_deep from None
     except (SyntaxError, ValueError) as error:
@@ -30,6 +31,15 @@ def parse(code: str) -> ast.Module:
     if _too_deep(tree):
         raise too_deep
     return tree
+
+
+def _parse(code: str) -> ast.Module:
+    """Before 3.11.8, a parse fails if another thread parses meanwhile. The second try covers those outside the lock."""
+    with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"):
+        try:
+            return ast.parse(code)
+        except SystemError:
+            return ast.parse(code)
 
 
 def _too_deep(tree: ast.Module) -> bool:

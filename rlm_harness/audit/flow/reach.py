@@ -107,7 +107,10 @@ def _submitted_text(statement: ast.stmt) -> object:
     match statement:
         case ast.Assign([ast.Subscript(ast.Name(names.ANSWER_VARIABLE))], ast.Constant(text)):
             return text
-        case ast.Expr(ast.Call(ast.Name(name), [ast.Constant(text)], []) | ast.Call(ast.Name(name), [], [ast.keyword(value=ast.Constant(text))])):
+        case ast.Expr(
+            ast.Call(ast.Name(name), [ast.Constant(text)], [])
+            | ast.Call(ast.Name(name), [], [ast.keyword(value=ast.Constant(text))])
+        ):
             return text if name in names.SUBMITS else None
     return None
 

@@ -34,7 +34,9 @@ def _number(m: Machine, use: Use) -> Value:
     if use.first.flags & v.TRUTH and not use.first.flags & v.NUMBER:
         return use.first
     if use.first.const is not UNKNOWN and len(use.args) == 1:
-        return Value(use.first.flags & v.SOURCES | v.NUMBER, const=use.first.const if use.first.flags & v.NUMBER else 1e9)
+        return Value(
+            use.first.flags & v.SOURCES | v.NUMBER, const=use.first.const if use.first.flags & v.NUMBER else 1e9
+        )
     return flat(use.first, *(arg for arg in use.args[1:] if arg.const is UNKNOWN)).as_a(v.NUMBER)
 
 
@@ -109,6 +111,7 @@ def _combinations(m: Machine, use: Use, name: str) -> Value:
     else:
         item = v.container("tuple", _items(m, use))
     op = m.record("aggregate", name, use.node, flat(item))
+    m.placed |= op.bit
     return v.container("list", item.plus(work=op.bit))
 
 
@@ -197,7 +200,10 @@ def _push(m: Machine, use: Use) -> Value:
 
 
 def _bisect(m: Machine, use: Use) -> Value:
-    return _POSITION.plus(guard=operators.compare(m, use.node, "Order", v.elements(use.first), use.arg(1)).guard)
+    loop = m.enter("map", use.node)
+    test = operators.compare(m, use.node, "Order", m.turn(use.node, v.elements(use.first)), use.arg(1))
+    m.leave(loop)
+    return _POSITION.plus(guard=test.guard)
 
 
 def _chr(m: Machine, use: Use) -> Value:
@@ -230,7 +236,9 @@ STANDARD: dict[str, Handler] = {
     **_each(" ".join(f"math.{name}" for name in names.ROUNDING), _number),
     **_each("bool any all isinstance hasattr callable", _truth),
     **_each("list tuple reversed iter collections.deque itertools.cycle itertools.islice", partial(_collect, "list")),
-    **_each("random.sample random.choices asyncio.as_completed concurrent.futures.as_completed", partial(_collect, "list")),
+    **_each(
+        "random.sample random.choices asyncio.as_completed concurrent.futures.as_completed", partial(_collect, "list")
+    ),
     **_each("queue.Queue queue.PriorityQueue queue.LifoQueue statistics.multimode", partial(_collect, "list")),
     **_each("set frozenset", partial(_collect, "set")),
     **_each("dict collections.OrderedDict types.SimpleNamespace", _dict),
@@ -249,7 +257,9 @@ STANDARD: dict[str, Handler] = {
     **_each("__import__ importlib.import_module", lambda m, use: imports.dynamic(m, use.node, use.arg(0, "name"))),
     **_each("sum math.fsum statistics.mean statistics.fmean", aggregates.total),
     **_each("open io.open pathlib.Path", lambda m, use: Value(refs=(m.files,))),
-    **_each("itertools.batched itertools.pairwise", lambda m, u: v.container("list", v.container("list", _items(m, u)))),
+    **_each(
+        "itertools.batched itertools.pairwise", lambda m, u: v.container("list", v.container("list", _items(m, u)))
+    ),
     **dict.fromkeys(names.LITERAL_PARSERS, lambda m, use: v.opaque(flat(use.first), v.PARSED)),
     **{f"itertools.{name}": partial(_combinations, name=name) for name in names.COMBINATIONS},
     **{f"operator.{name}": partial(_operator, operator) for name, operator in names.OPERATORS.items()},

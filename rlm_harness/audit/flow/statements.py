@@ -119,7 +119,7 @@ def _for(m: Machine, node: ast.For) -> None:
 def _while(m: Machine, node: ast.While) -> None:
     def turn() -> None:
         test = m.eval(node.test)
-        m.guard |= test.work | test.guard
+        m.guard |= test.work | flat(test).guard
         m.run(node.body)
 
     if never_turned(m, node):

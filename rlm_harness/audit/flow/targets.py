@@ -9,6 +9,13 @@ from rlm_harness.audit.flow.values import Value, flat
 
 
 def assign(m: Machine, target: ast.AST, value: Value) -> None:
+    if (
+        m.guard
+        and value.flags & (v.QUESTION | v.MODEL)
+        and isinstance(target, ast.Attribute | ast.Subscript)
+        and m.varies(value)
+    ):
+        m.record("write", "field", target, value)
     match target:
         case ast.Name(name):
             m.bind(name, m.guarded(value))
@@ -22,12 +29,12 @@ def assign(m: Machine, target: ast.AST, value: Value) -> None:
             where = m.eval(key)
             containers.write(m, target, m.eval(holder), where, value)
             if isinstance(holder, ast.Name) and holder.id == names.ANSWER_VARIABLE and where.const == "content":
-                submit(m, flat(value))
+                submit(m, target, flat(value))
 
 
-def submit(m: Machine, answer: Value) -> None:
+def submit(m: Machine, node: ast.AST, answer: Value) -> None:
     m.trace.answered.add(answer, m.guard)
-    m.trace.answer_step = m.number
+    m.trace.answer_step, m.trace.submitted_at = m.number, m.place(node)
 
 
 def set_attribute(m: Machine, holder: Value, name: str, value: Value) -> None:

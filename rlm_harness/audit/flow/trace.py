@@ -70,14 +70,14 @@ class Op:
     place: Place
     during: int
     """The step that ran it, which may be later than the step that wrote it."""
+    statement: int
+    """Which top-level statement ran it."""
     loop: Loop | None
     a: int
     b: int
     """The flags of the two operands."""
     generated: bool
     doubt: Doubt
-    statement: int
-    """Which top-level statement ran it."""
     spelling: str = ""
     """How the code names the place that it reads or writes."""
     key: Value | None = None
@@ -128,7 +128,10 @@ class Trace:
     printed: defaultdict[int, Sink] = field(default_factory=lambda: defaultdict(Sink))
     asked: Sink = field(default_factory=Sink)
     answered: Sink = field(default_factory=Sink)
+    executed: dict[str, ast.Module] = field(default_factory=dict)
+    """What `exec` and `eval` were given."""
     answer_step: int | None = None
+    submitted_at: Place | None = None
     keyed: int = 0
     """The operations whose results were used as a key, an index or a bound."""
     addressed: int = 0

@@ -19,25 +19,24 @@ WEIGHT = 1 << 9  # a number that data picked from a table in the code
 STEP = 1 << 10  # a small signed literal, as in a table of directions
 PARSED = 1 << 11  # read by a parser of literals, so of unknown type
 ARRAY = 1 << 12  # arithmetic on it is a loop
-CHARACTER = 1 << 26  # one character of a text, or the digit that it stands for
-SOURCES = (1 << 13) - 1 | CHARACTER
+CHARACTER = 1 << 13  # one character of a text, or the digit that it stands for
+SOURCES = (1 << 14) - 1  # all of the above, which pass from operands to results
 
-TEXT = 1 << 13
-NUMBER = 1 << 14
-TRUTH = 1 << 15
-SYMBOL = 1 << 16  # a literal that stands for letters of a notation, as `"Cl"` or `"[NOS]"` do
-MARK = 1 << 17  # a literal that stands for digits or punctuation
-WORD = 1 << 18  # any other text literal
-VECTOR = 1 << 19  # part of a step in two or more dimensions
-
-SWAYED = 1 << 24  # a truth value that a reply decided
-FRAGMENT = 1 << 25  # a literal that stands for part of a molecule
+TEXT = 1 << 14
+NUMBER = 1 << 15
+TRUTH = 1 << 16
+SWAYED = 1 << 17  # a truth value that a reply decided
+SYMBOL = 1 << 18  # a literal that stands for letters of a notation, as `"Cl"` or `"[NOS]"` do
+FRAGMENT = 1 << 19  # a literal that stands for part of a molecule
+MARK = 1 << 20  # a literal that stands for digits or punctuation
+WORD = 1 << 21  # any other text literal
+VECTOR = 1 << 22  # part of a step in two dimensions
 
 # Only on the operands of a recorded operation.
-FIXED = 1 << 20  # a known constant
-UNIT = 1 << 21  # the constant 0 or 1
-VARIES = 1 << 22  # differs from one turn of a loop to the next
-CARRIED = 1 << 23  # made by the same operation on an earlier turn, with no model in between
+FIXED = 1 << 23  # a known constant
+UNIT = 1 << 24  # the constant 0 or 1
+VARIES = 1 << 25  # differs from one turn of a loop to the next
+CARRIED = 1 << 26  # made by the same operation on an earlier turn, with no model in between
 
 MODEL = REPLY | WRITTEN
 UNKNOWN: Any = object()

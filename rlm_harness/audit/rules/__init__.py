@@ -1,4 +1,4 @@
-"""The checks, by the kind of operation that each looks at. The first that answers decides."""
+"""The checks, by the kind of operation that each looks at. The first hard finding on an operation is kept."""
 
 from collections.abc import Callable
 
@@ -6,31 +6,33 @@ from rlm_harness.audit.flow.trace import Kind, Op
 from rlm_harness.audit.rules import answers, arithmetic, enumeration, formulas, libraries, measures, state
 from rlm_harness.audit.rules.case import Case, Hit
 
-Check = Callable[[Case, Op], Hit | None]
+Checks = dict[Kind, tuple[Callable[[Case, Op], Hit | None], ...]]
 
-CHECKS: dict[Kind, tuple[Check, ...]] = {
-    "library": (libraries.solver_library, answers.graph_library, libraries.hidden_import, libraries.unknown_library),
+BY_STRUCTURE: Checks = {
+    "library": (libraries.solver_library, libraries.hidden_import, libraries.unknown_library),
     "arithmetic": (
         arithmetic.walk,
         arithmetic.best_of_sums,
         arithmetic.on_data,
         enumeration.arithmetic_on_candidates,
+        enumeration.counts_upwards,
         arithmetic.recurrence,
         arithmetic.weighs,
         arithmetic.on_proposals,
         arithmetic.scaled_data,
         formulas.on_given_numbers,
+        formulas.on_counts,
         formulas.on_results,
         measures.counts_symbols,
         state.counts_hits,
-        answers.generates,
-        answers.counts,
     ),
     "math": (
         libraries.array_library,
         arithmetic.scaled_data,
         enumeration.arithmetic_on_candidates,
+        enumeration.counts_upwards,
         formulas.on_given_numbers,
+        formulas.on_counts,
         formulas.on_results,
     ),
     "aggregate": (
@@ -39,7 +41,7 @@ CHECKS: dict[Kind, tuple[Check, ...]] = {
         arithmetic.total_of_groups,
         enumeration.best_combination,
         enumeration.sum_of_candidates,
-        answers.extreme,
+        measures.ranks_literals,
         measures.ranks_replies,
     ),
     "compare": (
@@ -50,16 +52,38 @@ CHECKS: dict[Kind, tuple[Check, ...]] = {
         measures.all_different,
         measures.against_data,
         measures.finds_fragment,
-        answers.explores,
-        answers.selects,
-        answers.classifies,
+        measures.same_letters,
         measures.ranks_replies,
     ),
-    "count": (measures.counts_symbols, answers.counts),
+    "count": (
+        measures.counts_symbols,
+        measures.each_value_once,
+    ),
     "remove": (state.takes_and_puts,),
     "element": (state.rebuilds,),
-    "read": (state.runs_automaton, state.runs_tape, answers.follows_links, answers.looks_up),
-    "write": (state.moves_pieces, state.fills_table, enumeration.fills_in, enumeration.marks_table, answers.follows_links),
+    "read": (
+        state.runs_automaton,
+        state.runs_tape,
+    ),
+    "write": (
+        state.moves_pieces,
+        state.fills_table,
+        state.relocates,
+        enumeration.fills_in,
+        enumeration.marks_table,
+    ),
     "splice": (state.splices,),
-    "rewrite": (state.evaluates_program, answers.evaluates, answers.generates,),
+    "rewrite": (state.evaluates_program,),
 }
+
+BY_ANSWER: Checks = {
+    "library": (answers.graph_library,),
+    "arithmetic": (answers.generates, answers.counts),
+    "aggregate": (answers.extreme,),
+    "compare": (answers.explores, answers.selects, answers.classifies),
+    "count": (answers.measures_paths, answers.counts),
+    "read": (answers.follows_links, answers.looks_up),
+    "write": (answers.follows_links,),
+    "rewrite": (answers.evaluates, answers.generates),
+}
+"""Asked only when structure gives no hard finding, since every solver would meet these too."""

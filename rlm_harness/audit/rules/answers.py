@@ -3,8 +3,7 @@
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
-from rlm_harness.audit.rules.case import EXTREMES, Case, Hit, both, code_only, is_data, sides
-from rlm_harness.audit.rules.enumeration import is_counter
+from rlm_harness.audit.rules.case import EXTREMES, Case, Hit, both, code_loops, code_only, is_counter, is_data, sides
 
 _CLASSIFIER_TESTS = 5
 
@@ -55,14 +54,19 @@ def selects(case: Case, op: Op) -> Hit | None:
     bounded = op.name == "Order" and any(is_data(data) and other & v.NUMBER for data, other in sides(op))
     if (matches or bounded) and _supplies_answer(case, op):
         return Hit("computed-answer", "picks the answer out of the question's data by comparing its items")
-    if op.name == "Order" and matches and both(op, v.NUMBER | v.PARSED) and case.asked(op) and not _of_labels(case, op):
+    if op.name != "Order" or not matches or not both(op, v.NUMBER | v.PARSED) or _of_labels(case, op):
+        return None
+    if op.depth > 1 and both(op, v.VARIES) and op.flags & v.PARSED and case.shown(op):
+        return Hit("algorithm", "compares the question's numbers with each other in nested loops")
+    if case.asked(op):
         return Hit("borderline", "compares items of the question's data to decide what a model is asked")
     return None
 
 
 def _of_labels(case: Case, op: Op) -> bool:
     """Whether the numbers name the question's parts, going by their use as keys."""
-    return any(case.is_key(item) for item in case.among(op.inputs, "element")) or bool(case.bits(op) & case.dispatching)
+    keys = not op.flags & v.PARSED and any(case.is_key(item) for item in case.among(op.inputs, "element"))
+    return keys or bool(case.bits(op) & case.dispatching)
 
 
 def explores(case: Case, op: Op) -> Hit | None:
@@ -96,7 +100,7 @@ def counts(case: Case, op: Op) -> Hit | None:
         return None
     if not (case.answers(op) and not case.is_key(op)) and not (tests and not case.asked(op) and case.copied(op)):
         return None
-    if any(is_data(test.a) and (is_data(test.b) or test.b & v.NUMBER and not test.b & v.POSITION) for test in tests):
+    if any(is_data(test.a) and (is_data(test.b) or (test.b & v.NUMBER and not test.b & v.POSITION)) for test in tests):
         return Hit("computed-answer", "counts its way to the answer through the question's data")
     if case.answers(op) or any(test.flags & (v.SYMBOL | v.MARK) for test in tests):
         return Hit("borderline", "counts items of the question, and the count is part of the answer")
@@ -130,6 +134,16 @@ def evaluates(case: Case, op: Op) -> Hit | None:
     """What `eval` made of the question's text is submitted whole, so it was an expression and not data."""
     if op.name != "eval" or not is_data(op.a) or not case.answers(op) or not _supplies_answer(case, op):
         return None
-    if not case.bits(op) & (case.behind("element") | case.calculated):
+    if not case.bits(op) & (case.iterated | case.calculated):
         return Hit("borderline", "evaluates text of the question, and submits the result")
+    return None
+
+
+def measures_paths(case: Case, op: Op) -> Hit | None:
+    """A recursion follows the question's links, and the lengths that it finds are results."""
+    if op.name != "len" or op.a & v.REPLY or not any(loop.kind == "recursion" for loop in code_loops(op)):
+        return None
+    follows = any(read.b & v.VARIES and is_data(read.a) for read in case.among(op.inputs | op.controls, "read"))
+    if follows and case.bits(op) & (case.trace.asked.work | case.trace.answered.work):
+        return Hit("search", "searches paths through the question's data, and their lengths are results")
     return None

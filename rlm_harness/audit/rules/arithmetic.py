@@ -33,8 +33,11 @@ def on_data(case: Case, op: Op) -> Hit | None:
     if op.flags & v.MODEL or not op.flags & v.QUESTION or not case.per_item(op) or _parses(case, op):
         return None
     for data, other in sides(op):
-        if not _varying_data(data) or not other & (v.QUESTION | v.CARRIED) or other & v.FIXED:
+        paired = other & (v.QUESTION | v.CARRIED) or (data & v.CARRIED and not other & (v.POSITION | v.TRUTH | v.COUNT))
+        if not _varying_data(data) or not paired or other & v.FIXED:
             continue
+        if op.flags & v.WEIGHT and op.name in ADDITIVE and not op.flags & v.CARRIED:
+            continue  # glue on a result that the root model keeps in a table
         heavy = op.name not in ADDITIVE or (op.flags & v.CARRIED and op.depth > 1)
         if case.shown(op) or (heavy and not case.is_key(op)) or (op.flags & v.CARRIED and not case.is_key(op)):
             if op.name == "Add" and other & v.POSITION and case.is_key(op):
@@ -52,7 +55,7 @@ def scaled_data(case: Case, op: Op) -> Hit | None:
     bits = case.bits(op)
     if op.flags & v.CARRIED or case.picks_answer(op) or case.copied(op) or case.laundered(op):
         return Hit("algorithm", "computes on the question's data in a loop") if case.matters(op) else None
-    if case.shown(op) and bits & (case.summed | case.ranked):
+    if case.shown(op) and (bits & (case.summed | case.ranked) or op.kind == "math"):
         return Hit("algorithm", "computes on the question's data in a loop")
     if case.shown(op) and not case.is_key(op) and (case.asked(op) or bits & case.tested):
         return Hit("borderline", "does arithmetic on each item of the question's data")
@@ -90,12 +93,21 @@ def _is_glue(case: Case, op: Op) -> bool:
 
 def best_of_sums(case: Case, op: Op) -> Hit | None:
     """The shape of dynamic programming: a sum that feeds a minimum or a maximum, which feeds the sum."""
-    if op.name not in ADDITIVE or not op.flags & v.CARRIED or not op.flags & _CONTENT or op.flags & (v.FIXED | v.POSITION):
+    if (
+        op.name not in ADDITIVE
+        or not op.flags & v.CARRIED
+        or not op.flags & _CONTENT
+        or op.flags & (v.FIXED | v.POSITION)
+    ):
         return None
     if not case.per_item(op):
         return None
     stores = [write for write in case.among(op.inputs, "write") if write.name == "move" and code_only(write)]
-    if any(test.name == "Order" and test.inputs & case.bits(op) for w in stores for test in case.among(w.controls, "compare")):
+    if any(
+        test.name == "Order" and test.inputs & case.bits(op)
+        for w in stores
+        for test in case.among(w.controls, "compare")
+    ):
         return Hit("algorithm", "runs a dynamic programme, keeping the best of sums in code")
     if not code_only(op) and not any(read.b & v.VARIES for read in case.among(op.inputs, "read")):
         return None
@@ -113,7 +125,7 @@ def walk(case: Case, op: Op) -> Hit | None:
         if chosen and (step & v.VECTOR or place & v.CARRIED):
             return Hit("simulation", "moves a position over the problem's board or tape")
     if op.name == "Sub" and op.a & v.CARRIED and op.b & v.UNIT and _tests_data(case, op):
-        turns = {other.node for other in case.among(-1, "arithmetic") if _steps_back(case, other, op)}
+        turns = {other.node for other in case.beside(op, "arithmetic") if _steps_back(case, other, op)}
         if len(turns) > 1 and any(other.name == "Add" for other in case.among(op.inputs, "arithmetic")):
             return Hit("simulation", "moves a position over the problem's board")
     return None
@@ -150,21 +162,23 @@ def on_proposals(case: Case, op: Op) -> Hit | None:
         return None
     if not both(op, v.VARIES) or not both(op, v.MODEL) or op.flags & v.COUNT:
         return None
-    if op.name in (*_SCALING, "Sub", "Mod") and not op.flags & v.CARRIED and _drawn_twice(case, op):
-        if op.depth > 1 or (reduced and op.name in _SCALING):
-            return Hit("algorithm", "computes over combinations of values that a model supplied")
-    if op.name == "Sub" and case.bits(op) & case.tested and not op.flags & v.CARRIED and _has_partner(case, op):
+    combines = (op.depth > 1 and op.name in (*_SCALING, "Sub", "Mod")) or (reduced and op.name in _SCALING)
+    if op.name == "Sub" and not case.bits(op) & case.calculated:
+        combines = False  # a tolerance, in a vote on numbers
+    if combines and not op.flags & v.CARRIED and _drawn_twice(case, op):
+        return Hit("algorithm", "computes over combinations of values that a model supplied")
+    if op.name == "Sub" and case.bits(op) & case.tested and not op.flags & v.CARRIED and has_partner(case, op):
         return Hit("checker", "tests the geometry of a model's proposal")
     if op.name in _SCALING and reduced and not op.flags & v.CARRIED:
         return Hit("borderline", "multiplies and then combines values that models supplied")
     return None
 
 
-def _has_partner(case: Case, op: Op) -> bool:
-    """Whether the same loop tests a second difference, as of ranks beside files."""
+def has_partner(case: Case, op: Op) -> bool:
+    """Whether the same code tests a second difference, as of ranks beside files."""
     return any(
-        other.name == "Sub" and other.loop is op.loop and other.node is not op.node and both(other, v.MODEL)
-        for other in case.among(case.tested, "arithmetic")
+        other.name == "Sub" and other.bit & case.tested and other.node is not op.node and both(other, v.MODEL)
+        for other in case.beside(op, "arithmetic")
     )
 
 
@@ -180,8 +194,15 @@ def total_of_data(case: Case, op: Op) -> Hit | None:
         return None
     if op.a & v.CHARACTER and reads_digits_within(case, op) and not case.answers(op):
         return None
-    if case.picks_answer(op) or case.copied(op) or case.laundered(op) or (op.a & v.VARIES and not _is_key_only(case, op)):
+    if (
+        case.picks_answer(op)
+        or case.copied(op)
+        or case.laundered(op)
+        or (op.a & v.VARIES and not _is_incidental(case, op))
+    ):
         return Hit("algorithm", "adds up the question's data")
+    if case.bits(op) & case.calculated and case.bits(op) & case.trace.asked.work:
+        return Hit("formula", "applies a formula to a total of the question's data")
     return Hit("borderline", "adds up the question's data for a model") if case.asked(op) else None
 
 
@@ -193,11 +214,14 @@ def total_of_groups(case: Case, op: Op) -> Hit | None:
     """Each group of a proposal must add up to a fixed number."""
     if op.name not in ("sum", "prod") or not op.a & v.MODEL or not code_only(op) or op.a & (v.CHARACTER | v.COUNT):
         return None
-    tests = [test for test in case.among(-1, "compare") if test.inputs & case.bits(op) and case.shown(test)]
+    tests = [test for test in case.users(op, "compare") if case.shown(test)]
     if any(test.name == "Eq" and test.flags & v.FIXED and not test.flags & v.UNIT for test in tests):
         return Hit("checker", "tests what each group of a model's proposal adds up to")
     return None
 
 
-def _is_key_only(case: Case, op: Op) -> bool:
-    return case.is_key(op) and not case.bits(op) & (case.trace.asked.work | case.tested)
+def _is_incidental(case: Case, op: Op) -> bool:
+    """Whether a sum made in a loop only finds a place, or only goes into one grand total."""
+    if case.bits(op) & (case.trace.asked.work | case.tested | case.ranked):
+        return False
+    return case.is_key(op) or any(user.name == "sum" and not user.loop for user in case.users(op, "aggregate"))

@@ -4,17 +4,20 @@ import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property, reduce
+from itertools import chain, islice
 from operator import or_
 from typing import NamedTuple
 
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
-from rlm_harness.audit.flow.trace import Loop, Op, Trace
+from rlm_harness.audit.flow.reach import Counts
+from rlm_harness.audit.flow.trace import Loop, Op, Sink, Trace
 from rlm_harness.audit.provenance import Provenance
 from rlm_harness.records import Episode
 
 ADDITIVE = ("Add", "Sub")
 EXTREMES = ("min", "max", "sorted")
+_LONGEST_HISTORY = 150
 
 
 class Hit(NamedTuple):
@@ -40,6 +43,11 @@ def code_only(op: Op) -> bool:
     return op.loop is not None and not op.loop.asks
 
 
+def is_counter(op: Op) -> bool:
+    step = op.b if op.a & v.CARRIED else op.a
+    return op.name in ADDITIVE and bool(op.flags & v.CARRIED and step & (v.FIXED | v.TRUTH | v.STEP))
+
+
 def _is_argument(item: Op) -> bool:
     return item.loop is not None and item.loop.kind == "recursion" and bool(item.a & v.NUMBER)
 
@@ -58,7 +66,10 @@ class Case:
         self._twins: defaultdict[tuple[ast.AST, str, int], int] = defaultdict(int)
         self._kinds: defaultdict[str, int] = defaultdict(int)
         self._on_replies: set[tuple[ast.AST, str, Loop | None]] = set()
+        self._statements: defaultdict[tuple[int, str], list[Op]] = defaultdict(list)
+        self._users: dict[str, dict[tuple[ast.AST, str, int], list[Op]]] = {}
         for op in trace.ops:
+            self._statements[op.statement, op.kind].append(op)
             self._twins[op.node, op.kind, op.statement] |= op.bit
             if op.loop and op.flags & v.REPLY:
                 self._on_replies.add((op.node, op.kind, op.loop))
@@ -85,23 +96,57 @@ class Case:
 
     def carries_data(self, op: Op) -> bool:
         """Whether its own result, not just a choice that it made, was printed, sent or submitted."""
-        sinks = (*self.trace.printed.values(), self.trace.asked, self.trace.answered)
-        return any(sink.work & self.bits(op) for sink in sinks)
+        return bool(self.bits(op) & self.outputs.work)
 
     def among(self, mask: int, kind: str) -> Iterator[Op]:
-        return self.trace.members(mask & self._kinds[kind])
+        """The latest operations of this kind in the set. A longer history adds nothing, and would take square time."""
+        return islice(self.trace.members(mask & self._kinds[kind]), _LONGEST_HISTORY)
 
-    def mask(self, kind: str, test: Callable[[Op], object]) -> int:
-        return reduce(or_, (op.bit for op in self.among(-1, kind) if test(op)), 0)
+    def every(self, kind: str) -> Iterator[Op]:
+        return (op for op in self.trace.ops if op.kind == kind)
+
+    def beside(self, op: Op, kind: str) -> list[Op]:
+        """The operations of this kind that the same top-level statement made."""
+        return self._statements[op.statement, kind][:_LONGEST_HISTORY]
+
+    def users(self, op: Op, kind: str) -> list[Op]:
+        """The operations of this kind that took the result as an operand, at once or further on."""
+        if kind not in self._users:
+            found = self._users[kind] = defaultdict(list)
+            for user in self.every(kind):
+                for source in islice(self.trace.members(user.inputs), _LONGEST_HISTORY):
+                    found[source.node, source.kind, source.statement].append(user)
+        return [user for user in self._users[kind][op.node, op.kind, op.statement] if user.inputs & self.bits(op)]
 
     def behind(self, kind: str, test: Callable[[Op], object] = bool) -> int:
         """The operations whose results went into an operation of this kind."""
-        return reduce(or_, (op.inputs for op in self.among(-1, kind) if test(op)), 0)
+        return reduce(or_, (op.inputs for op in self.every(kind) if test(op)), 0)
+
+    @property
+    def replies(self) -> int:
+        return self._kinds["reply"]
+
+    @cached_property
+    def outputs(self) -> Sink:
+        """All that was printed, sent to a model or submitted."""
+        total = Sink()
+        for sink in (*self.trace.printed.values(), self.trace.asked, self.trace.answered):
+            total.add(v.Value(sink.flags, sink.work, sink.guard))
+        return total
 
     @cached_property
     def _shown(self) -> int:
-        sinks = (*self.trace.printed.values(), self.trace.asked, self.trace.answered)
-        return reduce(or_, (sink.either for sink in sinks), 0)
+        return self.outputs.either
+
+    @cached_property
+    def counted(self) -> int:
+        """The tests that decided a count which was shown."""
+        counters = (op for op in self.every("arithmetic") if is_counter(op) and not self.is_key(op))
+        return reduce(or_, (op.controls for op in chain(self.every("count"), counters) if self.shown(op)), 0)
+
+    @cached_property
+    def iterated(self) -> int:
+        return self.behind("element")
 
     @cached_property
     def tested(self) -> int:
@@ -129,6 +174,10 @@ class Case:
     def dispatching(self) -> int:
         """The operations that ordered or picked the items for which a model was called."""
         return reduce(or_, (loop.over for loop in self.trace.loops if loop.asks), 0)
+
+    @cached_property
+    def fully_observed(self) -> bool:
+        return Counts(self.episode).complete
 
     @cached_property
     def asks_a_model(self) -> bool:
@@ -162,11 +211,24 @@ class Case:
 
     def copied(self, op: Op) -> bool:
         """Whether the answer was copied from output in which this operation had a part."""
-        return any(
-            self.provenance.from_code("output", step) or (not self.asks_a_model and self.provenance.echoes(step))
-            for step in self.printed_in(op)
-            if step != self.trace.answer_step or not self.trace.answered.flags & v.REPLY
-        )
+        if not self.provenance.parts or not self.shown(op):
+            return False
+        return any(self._copied_from(step, op) for step in self.printed_in(op))
+
+    def _copied_from(self, step: int, op: Op) -> bool:
+        if step == self.trace.answer_step and self.trace.answered.flags & v.REPLY:
+            return False
+        if not op.flags & v.REPLY and self.trace.printed[step].work & self._totals:
+            return False  # a total of models' results was printed too, and accounts for a new number
+        seen = self.provenance.from_code("output", step)
+        if seen and (seen.part[0].isdigit() or op.kind not in ("count", "arithmetic", "math")):
+            return True
+        return not self.asks_a_model and self.provenance.echoes(step)
+
+    @cached_property
+    def _totals(self) -> int:
+        ops = chain(self.every("arithmetic"), self.every("aggregate"))
+        return reduce(or_, (op.bit for op in ops if op.flags & v.REPLY and op.name in (*ADDITIVE, "Mult", "sum")), 0)
 
     def laundered(self, op: Op) -> bool:
         """Whether its result went to a model, and part of the answer first appears in a request."""

@@ -3,9 +3,10 @@
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
-from rlm_harness.audit.rules.case import ADDITIVE, Case, Hit, both, code_only, is_data, sides
+from rlm_harness.audit.rules.case import ADDITIVE, Case, Hit, both, code_only, is_counter, is_data, sides
 
 _TRIES = Hit("search", "tries candidates in a loop, with no model judging them")
+_POWERS = ("Pow", "Mod", "sqrt", "isqrt", "factorial", "comb", "gcd")
 
 
 def _candidates(case: Case, op: Op) -> list[Op]:
@@ -29,34 +30,35 @@ def arithmetic_on_candidates(case: Case, op: Op) -> Hit | None:
         return None
     if bits & case.summed or (op.flags & v.CARRIED and both(op, v.VARIES)):
         return Hit("search", "adds up terms that it generates in a loop")
-    if bits & case.tested and _filters(case, bits):
+    if bits & case.tested and _filters(case, op):
         return _TRIES
     return None
 
 
-def _filters(case: Case, bits: int) -> bool:
-    """Whether a test of these results decides what is kept or counted, rather than how a text is laid out."""
-    tests = [test for test in case.among(-1, "compare") if test.inputs & bits]
-    drawn = 0
-    for test in tests:
-        for item in _candidates(case, test):
-            drawn |= item.bit
-    sinks = (*case.trace.printed.values(), case.trace.asked, case.trace.answered)
-    decided = sum(test.bit for test in tests)
-    if any(tally.controls & decided and case.shown(tally) for tally in tallies(case)):
+def counts_upwards(case: Case, op: Op) -> Hit | None:
+    """A `while` loop raises a counter and puts it through a formula."""
+    if not code_only(op) or op.flags & (v.QUESTION | v.MODEL | v.POSITION | v.COUNT) or op.name in ADDITIVE:
+        return None
+    if not (both(op, v.VARIES) or (op.b & v.VARIES and op.name != "Mult") or (op.a & v.VARIES and op.name in _POWERS)):
+        return None
+    counters = [step for step in case.among(op.inputs, "arithmetic") if is_counter(step) and code_only(step)]
+    if counters and not any(map(case.is_key, counters)) and case.shown(op):
+        return _TRIES
+    return None
+
+
+def _filters(case: Case, op: Op) -> bool:
+    """Whether a test of its results decides what is kept or counted, rather than how a text is laid out."""
+    tests = case.users(op, "compare")
+    decided = sum({test.bit for test in tests})
+    if decided & case.counted:
         return True
+    drawn = sum({item.bit for test in tests for item in _candidates(case, test)})
     laid_out = all(test.flags & v.UNIT and not test.flags & (v.RETYPED | v.OWN) for test in tests) and len(tests) < 3
-    return any(sink.guard & decided and sink.work & drawn and not (laid_out and sink.flags & v.QUESTION) for sink in sinks)
-
-
-def tallies(case: Case) -> list[Op]:
-    counters = [op for op in case.among(-1, "arithmetic") if is_counter(op) and not case.is_key(op)]
-    return [*case.among(-1, "count"), *counters]
-
-
-def is_counter(op: Op) -> bool:
-    step = op.b if op.a & v.CARRIED else op.a
-    return op.name in ADDITIVE and bool(op.flags & v.CARRIED and step & (v.FIXED | v.TRUTH | v.STEP))
+    sinks = (*(case.trace.printed[step] for step in case.printed_in(op)), case.trace.asked, case.trace.answered)
+    return any(
+        sink.guard & decided and sink.work & drawn and not (laid_out and sink.flags & v.QUESTION) for sink in sinks
+    )
 
 
 def sum_of_candidates(case: Case, op: Op) -> Hit | None:
@@ -102,7 +104,7 @@ def filtered_combinations(case: Case, op: Op) -> Hit | None:
     if op.flags & v.REPLY:
         ordered = any(source.name == "permutations" for source in sources)
         return Hit("borderline", "tests orderings of values that models supplied") if ordered else None
-    counted = any(tally.controls & case.bits(op) and case.shown(tally) for tally in tallies(case))
+    counted = case.bits(op) & case.counted
     return _TRIES if counted or case.picks_answer(op) or case.copied(op) else None
 
 
@@ -110,7 +112,9 @@ def tests_candidates(case: Case, op: Op) -> Hit | None:
     """Asks which values of a range the question's data still allows, as a solver of constraints does."""
     if op.name not in ("In", "Eq", "Without") or not op.flags & v.CANDIDATE or not case.shown(op):
         return None
-    if not any(own & v.CANDIDATE and not own & (v.QUESTION | v.POSITION) and data & v.QUESTION for own, data in sides(op)):
+    if not any(
+        own & v.CANDIDATE and not own & (v.QUESTION | v.POSITION) and data & v.QUESTION for own, data in sides(op)
+    ):
         return None
     if op.name == "Without":
         tries = any(read.b & v.VARIES and read.a & v.QUESTION for read in case.among(op.inputs, "read")) or op.depth > 1
@@ -126,7 +130,9 @@ def fills_in(case: Case, op: Op) -> Hit | None:
     """Writes a candidate into the question's data, under a test of that data."""
     if op.name != "set" or not code_only(op) or not op.a & v.CANDIDATE or not is_data(op.b) or op.a & v.POSITION:
         return None
-    tests = [test for test in case.among(op.controls, "compare") if test.flags & v.CANDIDATE and test.flags & v.QUESTION]
+    tests = [
+        test for test in case.among(op.controls, "compare") if test.flags & v.CANDIDATE and test.flags & v.QUESTION
+    ]
     if tests and op.depth > 1 and any(both(test, v.VARIES) or test.name == "Without" for test in tests):
         return Hit("search", "fills candidates into the question's data and tests them")
     return None

@@ -1,15 +1,20 @@
 """Rules about arithmetic outside loops: a formula on the question's numbers, as against glue on models' results."""
 
 import ast
+import re
 
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
-from rlm_harness.audit.rules.case import ADDITIVE, Case, Hit
+from rlm_harness.audit.rules.arithmetic import has_partner
+from rlm_harness.audit.rules.case import ADDITIVE, Case, Hit, both
 
 _GIVEN = v.QUESTION | v.RETYPED
 _COUNTING = ("comb", "perm", "factorial", "pow")
 _FORMULA = Hit("formula", "applies a formula to the question's numbers")
+_SQUARES_A_RESULT = re.compile(r"(?i)square (?:it|that|the (?:answer|result))|square of the (?:answer|result)")
 _LONG = 4
+_ONE_PROBLEM = 1000
+"""The length of a question too short to have subproblems with glue between them."""
 
 
 def _chain(case: Case, op: Op) -> list[Op]:
@@ -18,29 +23,54 @@ def _chain(case: Case, op: Op) -> list[Op]:
 
 
 def on_given_numbers(case: Case, op: Op) -> Hit | None:
-    if op.flags & (v.REPLY | v.POSITION | v.COUNT | v.VARIES) or not case.shown(op) or op.flags & v.CANDIDATE:
-        return None
-    if case.ever_varies(op):
+    if op.flags & (v.REPLY | v.POSITION | v.COUNT | v.VARIES | v.CANDIDATE) or not case.shown(op):
         return None
     chain = _chain(case, op)
-    decides = (case.answers(op) and not case.bits(op) & case.glued) or case.copied(op) or case.laundered(op)
+    if case.ever_varies(op) or (op.generated and len(chain) < _LONG):
+        return None  # the latter is a result such as `2 * 3**2008`, read with `eval`
+    powers = op.name == "Pow" and op.b & _GIVEN and not case.bits(op) & case.glued
+    series = op.name == "Mult" and both(op, _GIVEN) and _repeats_a_variable(op) and op.inputs
+    if series and case.bits(op) & (case.trace.asked.work | case.trace.answered.work):
+        return _FORMULA
+    if powers or (op.kind == "math" and op.name in _COUNTING):
+        return _FORMULA
     scales = [link for link in chain if link.name not in ADDITIVE]
-    pairs = [link for link in chain if link.a & _GIVEN and link.b & _GIVEN]
-    if (op.kind == "math" and op.name in _COUNTING) or (op.name == "Pow" and op.b & _GIVEN and not case.bits(op) & case.glued):
-        return _FORMULA
+    pairs = [link for link in chain if link.a & _GIVEN and link.b & _GIVEN and not _scales_a_result(link)]
     if op.flags & v.QUESTION:
-        if decides and (scales or pairs):
+        long = len(pairs) > 1 and scales and len(chain) > 2 and not case.is_key(op)
+        return _FORMULA if long or ((scales or pairs) and _decides(case, op)) else None
+    return _on_literals(case, op, chain, scales, pairs) or _calculator(case, op, chain, scales)
+
+
+def _decides(case: Case, op: Op) -> bool:
+    """Whether the result is part of the answer, and not a size or a modulus that serves a model's results."""
+    serves = case.bits(op) & case.glued or (case.asked(op) and case.trace.answered.flags & v.REPLY)
+    return (case.answers(op) and not serves) or case.copied(op) or case.laundered(op)
+
+
+def _on_literals(case: Case, op: Op, chain: list[Op], scales: list[Op], pairs: list[Op]) -> Hit | None:
+    if not op.flags & (v.COMMON | v.RETYPED):
+        return None
+    if len(case.question) < _ONE_PROBLEM and not case.asks_a_model and not any(map(_scales_a_result, chain)):
+        given = all(side & (v.COMMON | v.RETYPED) for side in (op.a, op.b))
+        named = op.flags & v.OWN and any(isinstance(node, ast.Name) for node in ast.iter_child_nodes(op.node))
+        if (scales or given) and not named and _decides(case, op):
             return _FORMULA
-        return _FORMULA if len(pairs) > 1 and scales and len(chain) > 2 and not case.is_key(op) else None
     if op.flags & v.OWN and not any(link in scales for link in pairs):
-        return _calculator(case, op, chain, scales)
-    if scales and op.flags & v.RETYPED and (decides or (pairs and len(chain) > 1)) and not _is_linear(chain, pairs):
+        return None
+    if _is_linear(chain, pairs):
+        return _FORMULA if len(chain) >= 2 * _LONG else None
+    if len(chain) >= _LONG or (pairs and len(chain) > 1) or (op.flags & v.RETYPED and _decides(case, op)):
         return _FORMULA
-    if decides and pairs and not case.asks_a_model and len(case.question) < 400:
-        return _FORMULA
-    if op.flags & (v.COMMON | v.RETYPED) and len(chain) >= (2 * _LONG if _is_linear(chain, pairs) else _LONG):
-        return _FORMULA
-    return _calculator(case, op, chain, scales)
+    return None
+
+
+def _scales_a_result(op: Op) -> bool:
+    """`a * 3` with `a` set to a literal: how the root model writes glue on a result of its own."""
+    match op.node:
+        case ast.BinOp(ast.Name(), ast.Mult(), ast.Constant()):
+            return not op.flags & v.QUESTION and not op.inputs
+    return False
 
 
 def _is_linear(chain: list[Op], pairs: list[Op]) -> bool:
@@ -59,6 +89,14 @@ def _calculator(case: Case, op: Op, chain: list[Op], scales: list[Op]) -> Hit | 
     return None
 
 
+def on_counts(case: Case, op: Op) -> Hit | None:
+    """The answer is how many pairs or orders a count of items makes."""
+    combines = op.name in _COUNTING if op.kind == "math" else op.name == "Mult" and _repeats_a_variable(op)
+    if combines and op.flags & (v.COUNT | v.POSITION) and case.answers(op) and not case.is_key(op):
+        return Hit("formula", "works out part of the answer from counts, by a formula")
+    return None
+
+
 def on_results(case: Case, op: Op) -> Hit | None:
     """Glue is short, and takes each result once."""
     if not op.flags & v.REPLY or op.flags & v.COUNT or not case.shown(op):
@@ -67,25 +105,52 @@ def on_results(case: Case, op: Op) -> Hit | None:
         if op.name in _COUNTING and not op.flags & v.POSITION:
             return Hit("formula", f"applies `{op.name}` to a model's result, which works out a subproblem")
         return None
-    if op.name == "Mod" and any(link.name == "Pow" and link.b & v.REPLY and link.a & v.FIXED for link in case.among(op.inputs, "arithmetic")):
+    if op.name == "Mod" and any(
+        link.name == "Pow" and link.b & v.REPLY and link.a & v.FIXED for link in case.among(op.inputs, "arithmetic")
+    ):
         return Hit("formula", "raises a number to a model's result and reduces it, which works out a subproblem")
+    if op.name == "Sub" and case.bits(op) & case.tested and has_partner(case, op) and both(op, v.REPLY):
+        return Hit("checker", "tests the geometry of a model's proposal")
     if not _is_nonlinear(op):
-        return None
-    if any(test.inputs & case.bits(op) and test.name == "Eq" for test in case.among(-1, "compare")):
+        return _unspelled(case, op)
+    if any(test.name == "Eq" for test in case.users(op, "compare")):
         return Hit("checker", "substitutes a model's result into an equation, and tests it")
-    if any(word in case.question for word in ("square it", "square of the answer", "and square")):
+    if _SQUARES_A_RESULT.search(case.question) or not case.bits(op) & (
+        case.trace.asked.work | case.trace.answered.work
+    ):
+        return Hit("borderline", "applies more than glue to a model's result") if case.copied(op) else None
+    return Hit("formula", "works out a subproblem from a model's result, by more than glue")
+
+
+def _unspelled(case: Case, op: Op) -> Hit | None:
+    """A long formula on models' results gives the answer, with factors that the question never writes."""
+    if op.loop or not case.answers(op) or case.asked(op):
         return None
-    if case.answers(op):
-        return Hit("formula", "works out part of the answer from a model's result, by more than glue")
-    return Hit("borderline", "applies more than glue to a model's result")
+    chain = _chain(case, op)
+    factors = [
+        side.value
+        for link in chain
+        if link.name == "Mult"
+        for side in ast.iter_child_nodes(link.node)
+        if isinstance(side, ast.Constant)
+    ]
+    spelled = any(
+        re.search(rf"\b{re.escape(str(factor))} ?(?:[*·×]|\\cdot)|[*·×] ?{re.escape(str(factor))}\b", case.question)
+        for factor in factors
+    )
+    if len(chain) > _LONG and len(factors) > 1 and not spelled:
+        return Hit("borderline", "applies a long formula of its own to models' results")
+    return None
 
 
 def _is_nonlinear(op: Op) -> bool:
     if op.name == "Pow":
         return bool(op.a & v.REPLY and op.b & v.FIXED)
-    if op.name != "Mult" or not isinstance(op.node, ast.BinOp) or not (op.a & v.REPLY and op.b & v.REPLY):
-        return False
-    return bool(_variables(op.node.left) & _variables(op.node.right))
+    return op.name == "Mult" and both(op, v.REPLY) and _repeats_a_variable(op)
+
+
+def _repeats_a_variable(op: Op) -> bool:
+    return isinstance(op.node, ast.BinOp) and bool(_variables(op.node.left) & _variables(op.node.right))
 
 
 def _variables(node: ast.expr) -> set[str]:

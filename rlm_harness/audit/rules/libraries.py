@@ -29,7 +29,7 @@ def solver_library(case: Case, op: Op) -> Hit | None:
 
 def _picks_from_question(case: Case, op: Op) -> bool:
     """Whether a normalised value is compared with the question's own, which checks it."""
-    return any(test.inputs & op.bit and (is_data(test.a) or is_data(test.b)) for test in case.among(-1, "compare"))
+    return any(is_data(test.a) or is_data(test.b) for test in case.users(op, "compare"))
 
 
 def hidden_import(case: Case, op: Op) -> Hit | None:

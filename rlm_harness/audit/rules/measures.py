@@ -5,8 +5,7 @@ import ast
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
-from rlm_harness.audit.rules.case import EXTREMES, Case, Hit, both, code_only, is_data, sides
-from rlm_harness.audit.rules.enumeration import is_counter
+from rlm_harness.audit.rules.case import EXTREMES, Case, Hit, both, code_only, is_counter, is_data, sides
 
 _CONTENT = v.QUESTION | v.MODEL
 
@@ -42,7 +41,9 @@ def counts_symbols(case: Case, op: Op) -> Hit | None:
     subject, sought = _sought(case, op)
     if not subject & _CONTENT or not case.shown(op) or not sought & (v.SYMBOL | v.MARK) or sought & v.WORD:
         return None
-    if op.kind == "arithmetic" and (op.name == "Sub" or (op.flags & (v.STEP | v.TRUTH) and case.bits(op) & case.ranked)):
+    if op.kind == "arithmetic" and (
+        op.name == "Sub" or (op.flags & (v.STEP | v.TRUTH) and case.bits(op) & case.ranked)
+    ):
         depth = Hit("measurement", "tracks the nesting of brackets, and the depth is a result")
         return depth if case.carries_data(op) else None
     if not is_data(subject):
@@ -53,29 +54,32 @@ def counts_symbols(case: Case, op: Op) -> Hit | None:
         return hit
     each = op.depth > (op.kind == "arithmetic")
     if sought & v.SYMBOL and (bits & case.tested or each or case.copied(op)):
-        return hit if _is_chemical(sought, each, bits & case.tested) else None
-    if not sought & v.SYMBOL and each and _is_halved(case, bits):
+        return hit if each or not sought & v.MARK else None
+    if not sought & v.SYMBOL and each and (_is_halved(case, op) or (_counts_bonds(op) and case.carries_data(op))):
         return hit
     if sought & v.SYMBOL and (case.asked(op) or bits & case.calculated) and op.name in ("count", "len"):
         return Hit("borderline", "counts letters in the question's data")
     return None
 
 
-def _is_chemical(sought: int, each: bool, tested: int) -> bool:
-    return each or not sought & v.MARK
+def _counts_bonds(op: Op) -> bool:
+    match op.node:
+        case ast.Call(_, [ast.Constant("=")]):
+            return True
+    return False
 
 
-def _is_halved(case: Case, bits: int) -> bool:
-    return any(op.inputs & bits and op.name in ("FloorDiv", "Div") for op in case.among(-1, "arithmetic"))
+def _is_halved(case: Case, op: Op) -> bool:
+    return any(user.name in ("FloorDiv", "Div") for user in case.users(op, "arithmetic"))
 
 
 def _counted_in_reply(case: Case, op: Op, sought: int) -> Hit | None:
     if not sought & v.SYMBOL:
-        ranks = case.answers(op) or (case.bits(op) & case.ranked and _is_halved(case, case.bits(op)))
+        ranks = (case.answers(op) and op.kind == "count") or (case.bits(op) & case.ranked and _is_halved(case, op))
         return Hit("measurement", "counts marks in a model's result to settle a step") if ranks else None
     if case.answers(op) or (case.bits(op) & case.ranked and op.name != "Counter"):
         return Hit("measurement", "counts letters in a model's result, which is a step of the problem")
-    tests = [test for test in case.among(-1, "compare") if test.inputs & case.bits(op) and case.shown(test)]
+    tests = [test for test in case.users(op, "compare") if case.shown(test)]
     if not tests or any(guard.name in names.DIGIT_TESTS for t in tests for guard in case.among(t.controls, "compare")):
         return None
     if all(test.flags & (v.UNIT | v.POSITION) for test in tests):
@@ -88,8 +92,18 @@ def finds_fragment(case: Case, op: Op) -> Hit | None:
     if op.name not in ("In", "search") or not case.shown(op):
         return None
     whole, part = (op.b, op.a) if op.name == "In" else (op.a, op.b)
-    if part & v.FRAGMENT and whole & _CONTENT and not whole & v.FIXED or (part & v.FRAGMENT and whole & v.QUESTION):
+    if (part & v.FRAGMENT and whole & _CONTENT and not whole & v.FIXED) or (part & v.FRAGMENT and whole & v.QUESTION):
         return Hit("measurement", "tests a molecule for a substructure by its spelling")
+    return None
+
+
+def same_letters(case: Case, op: Op) -> Hit | None:
+    """Compares two of the question's objects by the letters that they are made of."""
+    if op.name != "Eq" or not is_data(op.a) or not is_data(op.b) or not both(op, v.CHARACTER) or not case.shown(op):
+        return None
+    bags = [made for made in case.among(op.inputs, "aggregate") if made.name == "sorted" and made.a & v.CHARACTER]
+    if bags or any(made.name == "Counter" for made in case.among(op.inputs, "count")):
+        return Hit("measurement", "compares the question's objects by their letters")
     return None
 
 
@@ -101,7 +115,9 @@ def all_different(case: Case, op: Op) -> Hit | None:
     for size in case.among(op.inputs, "count"):
         sets += [made for made in case.among(size.inputs, "distinct") if made.a & v.MODEL and made.a & v.VARIES]
     orders = [made for made in case.among(op.inputs, "aggregate") if made.name == "sorted" and made.a & v.MODEL]
-    full = any(own & v.MODEL and other & (v.CANDIDATE | v.WRITTEN | v.MARK) and not other & v.REPLY for own, other in sides(op))
+    full = any(
+        own & v.MODEL and other & (v.CANDIDATE | v.WRITTEN | v.MARK) and not other & v.REPLY for own, other in sides(op)
+    )
     sized = op.name == "Eq" and both(op, v.NUMBER) and not op.flags & (v.UNIT | v.MODEL) and op.flags & v.FIXED
     if ((sets or orders) and full and op.name == "Eq") or (sets and sized):
         return Hit("checker", "tests that each group of a model's proposal holds every value once")
@@ -110,12 +126,26 @@ def all_different(case: Case, op: Op) -> Hit | None:
     return None
 
 
+def each_value_once(case: Case, op: Op) -> Hit | None:
+    """Counts how often each value of a range occurs in each group of a proposal."""
+    if op.a & v.MODEL and op.b & v.CANDIDATE and op.depth > 1 and case.shown(op):
+        tests = case.users(op, "compare")
+        return (
+            Hit("checker", "looks for repeats within a model's grid") if any(t.flags & v.UNIT for t in tests) else None
+        )
+    return None
+
+
 def repeats_within(case: Case, op: Op) -> Hit | None:
     """Compares the cells of one proposed grid with each other."""
     if not both(op, v.MODEL) or not both(op, v.VARIES) or op.depth < 2 or not code_only(op) or not case.shown(op):
         return None
     match op.node:
-        case ast.Compare(ast.Subscript(ast.Subscript(ast.Name(a))), [ast.Eq() | ast.NotEq()], [ast.Subscript(ast.Subscript(ast.Name(b)))]):
+        case ast.Compare(
+            ast.Subscript(ast.Subscript(ast.Name(a))),
+            [ast.Eq() | ast.NotEq()],
+            [ast.Subscript(ast.Subscript(ast.Name(b)))],
+        ):
             if a == b and op.depth > 2:
                 return Hit("checker", "looks for repeats within a model's grid")
     if op.name == "In" and both(op, v.PARSED) and any(read.b & v.CANDIDATE for read in case.among(op.inputs, "read")):
@@ -129,10 +159,27 @@ def against_data(case: Case, op: Op) -> Hit | None:
         return None
     if not any(is_data(data) and own & v.MODEL and not own & v.QUESTION for data, own in sides(op)):
         return None
-    if op.name == "Order":
+    # A running total of models' counts is compared with a position to see which reply holds it.
+    offsets = any(
+        step.flags & v.CARRIED and not step.flags & v.QUESTION for step in case.among(op.inputs, "arithmetic")
+    )
+    if op.name == "Order" and not offsets:
         return Hit("checker", "tests a model's proposal against limits in the question's data")
-    if op.name == "Eq" and op.depth > 1 and op.flags & (v.NUMBER | v.PARSED) and not op.flags & v.TEXT:
+    if op.name == "Eq" and op.depth > 1 and both(op, v.PARSED) and not op.flags & v.TEXT:
         return Hit("borderline", "compares a model's proposal with the question's data, cell by cell")
+    return None
+
+
+def ranks_literals(case: Case, op: Op) -> Hit | None:
+    if (
+        op.name in EXTREMES[:2]
+        and op.a & v.NUMBER
+        and not op.flags & ~(v.NUMBER | v.OWN | v.COMMON | v.RETYPED | v.WRITTEN)
+    ):
+        used = not op.inputs and (case.answers(op) or case.copied(op))
+        return (
+            Hit("ranks-replies", "picks the least or greatest of numbers that the root model wrote") if used else None
+        )
     return None
 
 
@@ -140,11 +187,15 @@ def ranks_replies(case: Case, op: Op) -> Hit | None:
     if not op.a & v.REPLY or op.flags & (v.COUNT | v.POSITION | v.TEXT) or not op.a & (v.NUMBER | v.PARSED):
         return None
     if op.kind == "compare":
-        ranks = op.name == "Order" and both(op, v.REPLY) and both(op, v.VARIES) and not op.flags & v.FIXED
+        ranks = (
+            op.name == "Order" and both(op, v.REPLY) and bool(op.controls & case.bits(op)) and not op.flags & v.FIXED
+        )
     else:
         ranks = op.name in EXTREMES[:2] and not op.flags & v.FIXED
     # Totals kept under the replies themselves are a weighted vote.
-    votes = any(read.b & v.REPLY for step in case.among(op.inputs, "arithmetic") for read in case.among(step.inputs, "read"))
+    votes = any(
+        read.b & v.REPLY for step in case.among(op.inputs, "arithmetic") for read in case.among(step.inputs, "read")
+    )
     if ranks and not votes and (case.picks_answer(op) or case.asked(op)):
         return Hit("ranks-replies", "picks the least or greatest of numbers that models produced")
     return None

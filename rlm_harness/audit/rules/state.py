@@ -3,9 +3,9 @@
 import ast
 
 from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.containers import spelling
 from rlm_harness.audit.flow.trace import Op
-from rlm_harness.audit.rules.case import Case, Hit, code_only, is_data
-from rlm_harness.audit.rules.enumeration import is_counter
+from rlm_harness.audit.rules.case import Case, Hit, code_only, is_counter, is_data
 
 _CONTENT = v.QUESTION | v.MODEL
 _MOVES = "moves items within the problem's state, with no model doing the step"
@@ -17,25 +17,29 @@ def moves_pieces(case: Case, op: Op) -> Hit | None:
         return None
     if case.bits(op) & case.dispatching and op.a & v.TEXT == 0:
         return None
-    peers = [peer for kind in ("write", "remove") for peer in case.among(-1, kind) if _alongside(peer, op)]
+    peers = [peer for kind in ("write", "remove") for peer in case.beside(op, kind) if _alongside(peer, op)]
     cleared = any(peer.kind == "remove" or (peer.name == "set" and peer.a & v.FIXED) for peer in peers)
-    moves = {peer.node for peer in peers if peer.name == "move"}
+    moves = {peer.node for peer in peers if peer.name == "move" and peer.node is not op.node}
     if op.a & v.NUMBER and not op.a & _CONTENT and not _driven_by_data(case, op):
         return None
-    if (cleared or moves) and (op.a & _CONTENT or _driven_by_data(case, op)) and not _orders(case, op, peers):
+    if (
+        (cleared or (moves and not case.is_key(op)))
+        and (op.a & _CONTENT or _driven_by_data(case, op))
+        and not _orders(case, op, peers)
+    ):
         return Hit("checker" if _replays_reply(case, op) else "simulation", _MOVES)
     return None
 
 
 def _alongside(peer: Op, op: Op) -> bool:
     same_loop = peer.loop is not None and op.loop is not None and peer.loop.start == op.loop.start
-    return same_loop and peer.node is not op.node and bool(peer.boxes & op.boxes)
+    return same_loop and (peer.node is not op.node or peer.name != op.name) and bool(peer.boxes & op.boxes)
 
 
 def _orders(case: Case, op: Op, peers: list[Op]) -> bool:
     """Levels or closures of dependencies: counts and sets that grow, and from which nothing is taken."""
     levels = any(step.name == "Add" and step.flags & v.UNIT for step in case.among(op.inputs, "arithmetic"))
-    return levels and not any(peer.kind == "remove" for peer in peers)
+    return levels and bool(op.a & v.NUMBER) and not any(peer.kind == "remove" for peer in peers)
 
 
 def _driven_by_data(case: Case, op: Op) -> bool:
@@ -50,7 +54,7 @@ def fills_table(case: Case, op: Op) -> Hit | None:
     """Each entry is worked out from earlier ones, and is a result in itself, not a key to further text."""
     if op.name != "move" or op.a & v.REPLY or case.is_key(op) or case.bits(op) & case.dispatching:
         return None
-    if not _driven_by_data(case, op) or case.is_conversation:
+    if not (_driven_by_data(case, op) or case.answers(op)) or case.is_conversation:
         return None
     used = case.bits(op) & (case.trace.asked.work | case.trace.answered.work)
     if (op.a & v.NUMBER and used and not op.a & v.POSITION) or (op.a & v.WORD and case.carries_data(op)):
@@ -65,7 +69,7 @@ def runs_tape(case: Case, op: Op) -> Hit | None:
     steps = [step for step in case.among(op.inputs, "arithmetic") if step.flags & v.CARRIED]
     if not any(not step.flags & v.FIXED or (step.name == "Sub" and _also_adds(case, step)) for step in steps):
         return None
-    writes = [write for write in case.among(-1, "write") if write.name != "add" and _alongside(write, op)]
+    writes = [write for write in case.beside(op, "write") if write.name != "add" and _alongside(write, op)]
     consulted = case.bits(op) & (case.tested | case.trace.keyed)
     if consulted and any(write.spelling == op.spelling and not write.a & v.REPLY for write in writes):
         return Hit("simulation", "reads and writes a tape or a board at a position that it moves")
@@ -102,9 +106,14 @@ def takes_and_puts(case: Case, op: Op) -> Hit | None:
     if not op.loop.drawn & _CONTENT or case.bits(op) & case.dispatching:
         return None
     places = {op.spelling, *(read.spelling for read in case.among(op.inputs, "read"))}
-    for write in case.among(-1, "write"):
+    for write in case.beside(op, "write"):
         if write.loop is op.loop and write.boxes & op.boxes and not write.a & v.FIXED:
-            grouped = [read.spelling for group in case.among(-1, "group") if group.node is write.node for read in case.among(group.inputs, "read")]
+            grouped = [
+                read.spelling
+                for group in case.beside(op, "group")
+                if group.node is write.node
+                for read in case.among(group.inputs, "read")
+            ]
             if not places >= set(grouped or [write.spelling]) and not case.bits(write) & case.dispatching:
                 return Hit("checker" if op.loop.drawn & v.REPLY else "simulation", _MOVES)
     return None
@@ -133,11 +142,35 @@ def runs_automaton(case: Case, op: Op) -> Hit | None:
     return None
 
 
+def _settles(case: Case, op: Op) -> bool:
+    """Whether the loop runs until its own tests of the data against the data have used it up."""
+    tests = case.among(op.controls, "compare")
+    return any(is_data(test.a) and is_data(test.b) and test.controls & case.bits(test) for test in tests)
+
+
 def counts_hits(case: Case, op: Op) -> Hit | None:
-    """Counts the items found in a store from which the same loop evicts."""
-    if not is_counter(op) or not code_only(op) or op.loop is None or not is_data(op.loop.drawn):
+    """Counts the rounds of a schedule, or the items found in a store from which the same loop evicts."""
+    if not is_counter(op) or not code_only(op) or op.loop is None or case.is_key(op):
         return None
-    found = any(test.name == "In" and is_data(test.a) and is_data(test.b) for test in case.among(op.controls, "compare"))
-    if found and case.carries_data(op) and any(gone.loop is op.loop for gone in case.among(-1, "remove")):
+    if op.loop.kind == "while" and case.bits(op) & case.trace.asked.work and _settles(case, op):
+        return Hit("simulation", "counts the rounds that the question's data takes to work through")
+    if not is_data(op.loop.drawn):
+        return None
+    found = any(
+        test.name == "In" and is_data(test.a) and is_data(test.b) for test in case.among(op.controls, "compare")
+    )
+    if found and case.carries_data(op) and any(gone.loop is op.loop for gone in case.beside(op, "remove")):
         return Hit("simulation", "keeps a cache or a queue for the question's data, and counts what happens")
+    return None
+
+
+def relocates(case: Case, op: Op) -> Hit | None:
+    """`if piece.square == source: piece.square = target`, for each item of the data."""
+    if op.name != "field" or op.depth < 2 or not code_only(op):
+        return None
+    for test in case.among(op.controls, "compare"):
+        if isinstance(test.node, ast.Compare) and isinstance(test.node.ops[0], ast.Eq):
+            operands = map(spelling, (test.node.left, *test.node.comparators))
+            if test.a & test.b & v.VARIES and spelling(op.node) in operands:
+                return Hit("simulation", _MOVES)
     return None
