@@ -146,6 +146,8 @@ def _ran(case: Case, op: Op) -> bool:
 
 def _merged(hits: list[Found]) -> list[Found]:
     """One finding for each rule and place, and no doubts about lines that already have a hard finding."""
+    if any(hit.rule == "solver-library" for hit in hits):
+        hits = [hit for hit in hits if hit.rule != "library-reads"]
     kept: list[Found] = []
     covered: dict[tuple[int, int], set[str]] = {}
     for hit in sorted(hits, key=lambda hit: (not hit.is_hard, hit.place and hit.place.line - hit.place.end_line)):

@@ -33,6 +33,10 @@ class Provenance:
         return [] if sum(part.isalpha() and part.islower() for part in parts) > _PROSE_WORDS else parts
 
     @cached_property
+    def is_empty(self) -> bool:
+        return (self._episode.response or "").rstrip().endswith("[]") and not self.parts
+
+    @cached_property
     def appearances(self) -> list[Appearance]:
         """For each part that is too unusual to turn up by chance, and that the question does not hold."""
         telling = [part for part in self.parts if _is_telling(part)][:_MOST_PARTS]
@@ -57,9 +61,11 @@ class Provenance:
 
     def echoes(self, number: int) -> bool:
         """Whether a line that this step printed is little more than the whole answer."""
-        wanted = set(self.parts)
+        wanted = {part.removesuffix(".0") for part in self.parts}
+        if self.is_empty:
+            return self._episode.steps[number - 1].output.rstrip().endswith(("[]", "set()"))
         for line in self._episode.steps[number - 1].output.splitlines()[-30:] if wanted else ():
-            found = _TOKEN.findall(line)
+            found = [token.removesuffix(".0") for token in _TOKEN.findall(line)]
             values = [token for token in found if not token.isalpha() or token in wanted]
             if wanted <= set(values) and len(values) <= len(wanted) + _SHORT_LINE - 1 and not line.startswith("FINAL"):
                 return True

@@ -151,6 +151,11 @@ def _pairs(m: Machine, receiver: Value, use: Use) -> Value:
     return v.container("list", v.sequence("tuple", [v.elements(receiver), _values(receiver)]))
 
 
+def _most_common(m: Machine, receiver: Value, use: Use) -> Value:
+    counts = flat(_values(receiver))
+    return _pairs(m, receiver, use).plus(guard=m.record("aggregate", "max", use.node, counts).bit)
+
+
 def _sort(m: Machine, receiver: Value, use: Use) -> Value:
     item = aggregates.ranked(m, Use(use.node, [receiver], use.keywords), "sorted")
     for box in v.boxes(receiver):
@@ -199,7 +204,8 @@ _METHODS: dict[str, Callable[[Machine, Value, Use], Value]] = {
     "difference": _set_operation("Sub"),
     "intersection": _set_operation("BitAnd"),
     "symmetric_difference": _set_operation("BitXor"),
-    **dict.fromkeys(("items", "most_common"), _pairs),
+    "items": _pairs,
+    "most_common": _most_common,
     **dict.fromkeys(("append", "appendleft", "put", "write", "write_text", "writelines"), _append),
     **dict.fromkeys(("extend", "extendleft"), _extend),
     **dict.fromkeys(("pop", "popleft", "remove", "discard"), _pop),

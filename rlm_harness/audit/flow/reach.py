@@ -70,12 +70,15 @@ class Reach:
         """How many of the cell's top-level statements surely started, and how many may have."""
         step = self._step
         error = step.output[-600:]
-        if step.status != "error" or (step.error_line is None and _RAN_OUT.search(error)):
+        ran_out = step.status == "stopped" or _RAN_OUT.search(error)
+        if step.status not in ("error", "stopped") or (step.error_line is None and ran_out):
             return len(body), len(body)
         for index, statement in enumerate(body, 1):
             inside = statement.lineno <= (step.error_line or 0) <= (statement.end_lineno or 0)
             if inside and not isinstance(statement, ast.FunctionDef | ast.ClassDef):
                 return index, index
+        if ran_out:
+            return len(body), len(body)
         suspects = _suspects(body, definitions, error, self.failed_modules)
         return (suspects[0], suspects[-1]) if suspects else (1, len(body))
 

@@ -79,7 +79,7 @@ BY_STRUCTURE: Checks = {
 BY_ANSWER: Checks = {
     "library": (answers.graph_library,),
     "arithmetic": (answers.generates, answers.counts),
-    "aggregate": (answers.extreme,),
+    "aggregate": (answers.extreme, answers.most_frequent),
     "compare": (answers.explores, answers.selects, answers.classifies),
     "count": (answers.measures_paths, answers.counts),
     "read": (answers.follows_links, answers.looks_up),

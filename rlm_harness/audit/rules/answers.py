@@ -5,7 +5,7 @@ from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
 from rlm_harness.audit.rules.case import EXTREMES, Case, Hit, both, code_loops, code_only, is_counter, is_data, sides
 
-_CLASSIFIER_TESTS = 5
+_CLASSIFIER_TESTS = 4
 
 
 def _supplies_answer(case: Case, op: Op) -> bool:
@@ -26,7 +26,12 @@ def follows_links(case: Case, op: Op) -> Hit | None:
         return Hit("search", "follows links through the question's data, and the answer comes from that")
     if case.laundered(op) and not case.bits(op) & case.dispatching:
         return Hit("computed-answer", "follows links through the question's data, and hands the result to a model")
-    return None
+    if case.asks_a_model or case.is_conversation or not case.shown(op) or case.episode.response is None:
+        return None
+    steps = [step for step in case.beside(op, "arithmetic") if is_counter(step) and step.name == "Add"]
+    if any(test.name == "Eq" and not test.flags & v.UNIT for step in steps for test in case.users(step, "compare")):
+        return Hit("search", "follows links through the question's data to a given depth")
+    return Hit("borderline", "follows links through the question's data, and no model is asked about what it finds")
 
 
 def graph_library(case: Case, op: Op) -> Hit | None:
@@ -86,6 +91,18 @@ def extreme(case: Case, op: Op) -> Hit | None:
         return None
     if case.picks_answer(op) and _supplies_answer(case, op) and not case.trace.answered.flags & v.REPLY:
         return Hit("computed-answer", f"takes the answer from `{op.name}` over the question's data")
+    return None
+
+
+def most_frequent(case: Case, op: Op) -> Hit | None:
+    """The answer is the item that the question's data holds most or least often."""
+    if op.name not in EXTREMES or op.flags & v.MODEL or case.asks_a_model or not _supplies_answer(case, op):
+        return None
+    tallies = [tally for tally in case.among(op.inputs, "count") if tally.name in ("Counter", "items")]
+    steps = [step for step in case.among(op.inputs, "arithmetic") if is_counter(step)]
+    keys = [read for step in steps for read in case.among(step.inputs, "read")]
+    if any(is_data(tally.a) for tally in tallies) or any(is_data(read.b) for read in keys):
+        return Hit("computed-answer", "tallies the question's items, and the answer is the top of the tally")
     return None
 
 

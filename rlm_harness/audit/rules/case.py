@@ -211,7 +211,7 @@ class Case:
 
     def copied(self, op: Op) -> bool:
         """Whether the answer was copied from output in which this operation had a part."""
-        if not self.provenance.parts or not self.shown(op):
+        if not (self.provenance.parts or self.provenance.is_empty) or not self.shown(op):
             return False
         return any(self._copied_from(step, op) for step in self.printed_in(op))
 
@@ -220,9 +220,12 @@ class Case:
             return False
         if not op.flags & v.REPLY and self.trace.printed[step].work & self._totals:
             return False  # a total of models' results was printed too, and accounts for a new number
+        numeric = op.kind in ("count", "arithmetic", "math")
         seen = self.provenance.from_code("output", step)
-        if seen and (seen.part[0].isdigit() or op.kind not in ("count", "arithmetic", "math")):
+        if seen and (seen.part[0].isdigit() or not numeric):
             return True
+        if numeric and not any(part[0].isdigit() for part in self.provenance.parts):
+            return False
         return not self.asks_a_model and self.provenance.echoes(step)
 
     @cached_property

@@ -54,7 +54,7 @@ def _on_literals(case: Case, op: Op, chain: list[Op], scales: list[Op], pairs: l
     if len(case.question) < _ONE_PROBLEM and not case.asks_a_model and not any(map(_scales_a_result, chain)):
         given = all(side & (v.COMMON | v.RETYPED) for side in (op.a, op.b))
         named = op.flags & v.OWN and any(isinstance(node, ast.Name) for node in ast.iter_child_nodes(op.node))
-        if (scales or given) and not named and _decides(case, op):
+        if (scales or given) and not named and ((scales and len(chain) > 1) or _decides(case, op)):
             return _FORMULA
     if op.flags & v.OWN and not any(link in scales for link in pairs):
         return None
