@@ -55,7 +55,8 @@ def audit_trajectory(
 def screen_cell(so_far: Episode, code: str, policy: Policy | None = None) -> tuple[Finding, ...]:
     """The hard findings that running `code` next would bring. A finding may point at a function of an earlier step."""
     steps = (*so_far.steps, Step(code=code))
-    episode = so_far.model_copy(update={"steps": steps, "response": None})
+    # The new cell's sub-calls have not happened yet, so they are read from its code.
+    episode = so_far.model_copy(update={"steps": steps, "response": None, "subcalls_recorded": False})
     new = [found for found in _examine(episode, "", screening=True).found if found.op and found.op.during == len(steps)]
     findings = (_finding(found, policy, None) for found in _in_order(new))
     return tuple(finding for finding in findings if finding.effect == "ineligible")
