@@ -32,6 +32,8 @@ class Band:
     rates: PassRates
     failures: Mapping[str, int]
     """Failed components, by each of `FAILURE_KINDS`."""
+    words: int
+    """The mean."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ def summarise_rubric(arm: StudyArm, threshold: float) -> RubricSummary | None:
         categories=_categories(episodes, threshold),
         task_types=by(lambda each: each.result.domain),
         modalities=by(lambda each: each.card.modality),
-        bands={name: Band(pass_rates(bands[name]), _failures(bands[name])) for name in BANDS if name in bands},
+        bands={name: _band(bands[name]) for name in BANDS if name in bands},
         failures=_failures(episodes),
         first_failure={name: firsts[name] for name in (*turns, *_NO_TURN) if firsts[name]},
         measure=measure,
@@ -163,6 +165,10 @@ def _categories(episodes: Sequence[Played], threshold: float) -> dict[str, PassR
             card = each.card.model_copy(update={"marks": tuple(marks)})
             parts.append((name, Played(each.result, card, card.passes(threshold))))
     return {name: pass_rates([each for _, each in own]) for name, own in in_order(parts, lambda p: p[0]).items()}
+
+
+def _band(episodes: Sequence[Played]) -> Band:
+    return Band(pass_rates(episodes), _failures(episodes), round(fmean(each.card.words for each in episodes)))
 
 
 def _failures(episodes: Sequence[Played]) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """A conversation to be played, and the rubric that it is graded by."""
 
+import re
 from typing import Literal
 
 from rlm_harness.records.base import Record, Text
@@ -7,6 +8,9 @@ from rlm_harness.records.base import Record, Text
 FailureMode = Literal[
     "lost_in_the_middle", "grounding_drift", "instruction_forgetting", "modality_neglect", "structural_collapse"
 ]
+# Chinese and Japanese put no spaces between words, so each character counts as one, as in a word processor.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(f"[{_UNSPACED}]|[^\\s{_UNSPACED}]+")
 
 
 class Attachment(Record):
@@ -48,7 +52,9 @@ class Case(Record):
     @property
     def words(self) -> int:
         """In the user's messages and documents. Answers are left out, so that it is the same for every arm."""
-        return sum(len(text.split()) for turn in self.turns for text in turn.texts)
+        return sum(
+            len(text.split() if text.isascii() else _WORD.findall(text)) for turn in self.turns for text in turn.texts
+        )
 
     @property
     def chars(self) -> int:

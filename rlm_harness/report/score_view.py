@@ -17,7 +17,7 @@ _STAGES = {
     "override": "by a person",
     "none": "with no answer",
     "rubric": "by a rubric",
-    "unscored": "not yet",
+    "unscored": "as undecided",
 }
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from rlm_harness.audit import audit_episode
 from rlm_harness.audit.logs import Damaged, read_entries
+from rlm_harness.audit.turns import with_earlier_turns
 from rlm_harness.errors import InputError
 from rlm_harness.records import Audit, Episode, Result, Ruling
 from rlm_harness.runs.store import Run
@@ -53,7 +54,8 @@ class _Options:
     notify: Callable[[str], None]
 
     def audit(self, episode: Episode, policy: Policy | None) -> Audit:
-        return audit_episode(episode, policy, replay=self.replay, allow_unconfined=self.allow_unconfined)
+        audit = audit_episode(episode, policy, replay=self.replay, allow_unconfined=self.allow_unconfined)
+        return with_earlier_turns(audit, episode, policy)
 
 
 def audit_paths(

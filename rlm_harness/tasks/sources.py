@@ -98,6 +98,6 @@ def _load_file(path: Path) -> TaskSet:
     if shared := sorted(beside & written.GRADED_BY) if written.holds_cases(rows) else ():
         raise InputError(f"{path}: `{shared[0]}` stands outside the cases and would apply to none; move it into each.")
     if not rows:
-        raise InputError(f"{path} holds no questions; give each a row with `prompt` and `answer`.")
+        raise InputError(f"{path} holds no questions; give each a row with `prompt` and `answer`, or write cases.")
     file_format = next(candidate for candidate in FILE_FORMATS if candidate.fits(rows))
     return TaskSet(name=path.name, tasks=tuple(file_format.read(path, rows)))

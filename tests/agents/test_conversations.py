@@ -137,6 +137,35 @@ def test_replay_notices_a_changed_answer_in_an_early_turn(cases, out, policy):
     assert "turn 1: BETTER" in replayed.stdout
 
 
+def test_a_solver_in_a_later_turn_is_refused_live_and_the_conversation_goes_on(cases, out):
+    solver = "total = 1\nfor digit in attachments['notes.md'][-5:-1]:\n    total = (total * 31 + int(digit)) % 97\n"
+
+    def agent(request):
+        latest = text_of({"messages": request["messages"][-1:]})
+        tries = "second" in latest and "third" not in latest and "Refused" not in text_of(request)
+        return echo(request, solver + "SUBMIT(response=str(total))") if tries else echo(request)
+
+    with ScriptedServer(cast(agent)) as server:
+        run_cases(server, cases, out, policy="restricted-live")
+    played = episode(out, "restricted-live")
+    assert [(step.turn, step.status) for step in played.steps] == [(1, "ok"), (2, "refused"), (2, "ok"), (3, "ok")]
+    assert played.answers == ["FIRST", "SECOND", "THIRD"]
+
+
+def test_a_result_that_code_computed_and_an_early_answer_retyped_is_found(cases, out):
+    printed = "print(sum(int(digit) * 37 for digit in attachments['notes.md'][-5:-1]))"
+
+    def agent(request):
+        cells = {2: printed, 5: "SUBMIT(response='The total is 481.')"}
+        return echo(request, cells.get(len(request["messages"]), "SUBMIT(response=llm_query(prompt))"))
+
+    with ScriptedServer(cast(agent)) as server:
+        run_cases(server, cases, out, policy="restricted")
+    assert episode(out, "restricted").answers == ["The total is 481.", "SECOND", "THIRD"]
+    assert report(out)["arms"]["restricted"]["ineligible"] == 1
+    assert json.loads(cli("audit", out, "--json").stdout)["verdict"] == "ineligible"
+
+
 SEARCH = (
     "import re\nfound = [line for line in attachments['notes.md'].splitlines() if re.search('gate', line)]\n"
     "SUBMIT(response='The notes say: ' + found[0])"

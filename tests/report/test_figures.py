@@ -54,7 +54,7 @@ def svg_texts(figure):
 
 
 def test_a_full_run_has_every_figure(drawn):
-    assert list(drawn) == list(CHARTS)
+    assert list(drawn) == [name for name, draw in CHARTS.items() if not draw.__module__.endswith("rubric")]
 
 
 def test_a_domains_bar_is_split_by_the_verdicts_of_its_correct_episodes():

@@ -90,6 +90,11 @@ def test_yaml_values_stay_as_they_were_typed(tmp_path):
     assert [each.prompt for each in task.case.turns] == ["no", "010", "12:30", "2024-01-01", "1e3", "null", "on"]
 
 
+def test_text_without_spaces_still_has_a_length_in_words(tmp_path):
+    (task,) = load_tasks(write_cases(tmp_path, case("one", turn("家賃はいくら? café au lait", "x")))).tasks
+    assert task.case.words == 10
+
+
 def test_yaml_anchors_and_merges_work(tmp_path):
     text = "kind: &kind {category: tone, criterion: Is old.}\ncases:\n- id: a\n  turns: [Hi]\n  overall:\n"
     (task,) = from_yaml(tmp_path, text + "  - {<<: *kind, criterion: Is kind.}")

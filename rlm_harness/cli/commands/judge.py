@@ -15,7 +15,7 @@ def command(
         list[str] | None, Option(metavar="A,B,C", help="A and B score; C decides where they differ (the run's own).")
     ] = None,
     again: Annotated[bool, Option("--again", help="Buy every vote afresh. The earlier ones are kept.")] = False,
-    max_cost: Annotated[float | None, Option(metavar="USD", help="The budget for all of the run's judging.")] = None,
+    max_cost: Annotated[float | None, Option(metavar="USD", help="The run's budget, episodes included.")] = None,
     reasoning_effort: models.ReasoningEffort = None,
     temperature: models.Temperature = None,
     max_tokens: models.MaxTokens = None,

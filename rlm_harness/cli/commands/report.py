@@ -104,7 +104,7 @@ def command(
     elif form is Format.latex:
         print(tables.report_latex(report, names), end="")
     else:
-        [chosen] = tables.report_tables(report, names or ["scores"])
+        [chosen] = tables.report_tables(report, names or ["pass-rates" if report.only_cases else "scores"])
         print(tables.to_csv(chosen), end="")
         for note in (*(caveat.message for caveat in report.caveats), *chosen.notes):
             print("Note:", one_line(note), file=sys.stderr)

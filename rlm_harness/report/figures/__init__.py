@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from rlm_harness.analysis import Report
 from rlm_harness.errors import InputError
-from rlm_harness.report.figures import bars, gains, lines, style
+from rlm_harness.report.figures import bars, gains, lines, rubric, style
 from rlm_harness.report.figures.style import Chart, ImageFormat
 
 __all__ = ["figures", "save_figures"]
@@ -22,6 +22,9 @@ CHARTS: dict[str, Callable[[Report], Chart | None]] = {
     "prompt-length": lines.prompt_length,
     "horizon": lines.horizon,
     "horizon-by-domain": lines.horizon_by_domain,
+    "pass-by-context-length": rubric.by_length,
+    "failure-modes": rubric.failure_modes,
+    "pass-by-tokens": rubric.by_tokens,
 }
 _STAMPS = {"scripted": "Scripted agents: these scores describe no model.", "unfinished": "The run is unfinished."}
 

@@ -31,17 +31,17 @@ def tokens(report: Report) -> Chart | None:
         if len(row.by_tokens) > 1:
             by_measure.setdefault(f"{row.measure} tokens".capitalize(), {})[row.arm] = _middles(row.by_tokens)
     caption = f"{_DECILES} Models think longer on harder questions, so this shows association, not cause."
-    return _chart(report, "Accuracy against tokens", caption, by_measure, "{} in an episode")
+    return line_chart(report, "Accuracy against tokens", caption, by_measure, "{} in an episode")
 
 
 def prompt_length(report: Report) -> Chart | None:
     panel = {row.arm: _middles(row.by_prompt_chars) for row in report.curves if len(row.by_prompt_chars) > 1}
-    return _chart(report, "Accuracy against prompt length", _DECILES, {"Characters": panel}, "{} in the question")
+    return line_chart(report, "Accuracy against prompt length", _DECILES, {"Characters": panel}, "{} in the question")
 
 
 def horizon(report: Report) -> Chart | None:
     panel = {row.arm: list(row.by_horizon.items()) for row in report.curves if row.by_horizon}
-    return _chart(
+    return line_chart(
         report, "How accuracy changes with the horizon", _WHISKERS, {"Horizon": panel}, "{} (dependent steps)"
     )
 
@@ -56,15 +56,22 @@ def horizon_by_domain(report: Report) -> Chart | None:
         for name in names
     }
     title = "How it changes in each domain"
-    return _chart(report, title, _WHISKERS + more, by_domain, "Horizon (dependent steps)", titled=True)
+    return line_chart(report, title, _WHISKERS + more, by_domain, "Horizon (dependent steps)", titled=True)
 
 
 def _middles(bins: Iterable[Bin]) -> Curve:
     return [((each.low + each.high) / 2, each.rate) for each in bins]
 
 
-def _chart(
-    report: Report, title: str, caption: str, panels: Mapping[str, Panel], x_label: str, *, titled: bool = False
+def line_chart(
+    report: Report,
+    title: str,
+    caption: str,
+    panels: Mapping[str, Panel],
+    x_label: str,
+    *,
+    titled: bool = False,
+    y_label: str = "Accuracy (%)",
 ) -> Chart | None:
     if not any(panels.values()):
         return None
@@ -78,7 +85,7 @@ def _chart(
         if titled:
             axes.set_title(label(name, 22))
         if axes.yaxis.get_tick_params()["labelleft"]:
-            axes.set_ylabel("Accuracy (%)")
+            axes.set_ylabel(y_label)
     style.legend(figure, [(Line2D([], [], **mark), label(arm)) for arm, mark in marks.items()])
     return Chart(title, caption, figure)
 

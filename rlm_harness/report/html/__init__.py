@@ -22,7 +22,18 @@ __all__ = ["write_html"]
 
 MAX_MB = 60
 _STYLES = ("report.css", "browser.css")
-_SCRIPTS = ("dom.js", "data.js", "code.js", "calls.js", "steps.js", "episode.js", "filters.js", "list.js", "browser.js")
+_SCRIPTS = (
+    "dom.js",
+    "data.js",
+    "code.js",
+    "calls.js",
+    "steps.js",
+    "conversation.js",
+    "episode.js",
+    "filters.js",
+    "list.js",
+    "browser.js",
+)
 
 
 def write_html(study: Study, report: Report, path: str | Path, *, max_mb: float = MAX_MB) -> Path:

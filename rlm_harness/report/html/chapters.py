@@ -16,10 +16,15 @@ from rlm_harness.report.table import Table
 
 # "+" marks a figure. What is not named here goes in the first chapter: at its top if the report starts with it.
 _OUTLINE = {
-    "Scores": "headline +domains counts accuracy +accuracy restricted domains known-bad by-difficulty by-template",
-    "Gain": "gain +gain gain-by-verdict shared gain-by-domain repeats matched-vote gain-by-difficulty gain-by-template",
+    "Scores": "pass-rates headline +domains counts accuracy +accuracy restricted domains known-bad by-difficulty "
+    "by-template pass-by-category pass-by-task-type pass-by-modality",
+    "Failures": "+pass-by-context-length pass-by-context-length +failure-modes failure-modes first-failure",
+    "Judges": "agreement disagreements",
+    "Gain": "component-gain gain +gain gain-by-verdict shared gain-by-domain repeats matched-vote gain-by-difficulty "
+    "gain-by-template",
     "Divergence": "+divergence divergence domain-pairs offloaded",
-    "Tokens": "+spending tokens cost side-spend +tokens regression +prompt-length by-tokens by-prompt-length",
+    "Tokens": "+spending tokens cost side-spend +tokens regression +prompt-length by-tokens by-prompt-length "
+    "+pass-by-tokens pass-regression pass-by-tokens",
     "Horizon": "+horizon +horizon-by-domain by-horizon by-domain-and-horizon",
     "Endings": "endings limits",
 }

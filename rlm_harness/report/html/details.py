@@ -11,6 +11,7 @@ from rlm_harness.analysis.spending import episode_spending
 from rlm_harness.analysis.study import StudyArm
 from rlm_harness.errors import InputError
 from rlm_harness.records import Call, Episode, Result, Step, Task
+from rlm_harness.report.html.conversation import describe_conversation
 from rlm_harness.report.html.texts import Texts
 
 Json = dict[str, Any]
@@ -68,17 +69,26 @@ class Describer:
             "audit": result.audit.model_dump() if arm.repl else None,
             "gold": self._main(_gold(task)),
             "problem": problem,
+            "conversation": self._conversation(loaded),
             "episode": self._episode(episode or Episode(id=result.id, prompt=task.prompt if task else "")),
         }
+
+    def _conversation(self, loaded: Loaded) -> Json | None:
+        case, card = loaded.task.case if loaded.task else None, loaded.result.rubric
+        if not (case and card):
+            return None
+        answers, detail = loaded.episode.answers if loaded.episode else [], self.detail
+        return describe_conversation(case, card, answers, self.texts, detail.main, detail.call_text)
 
     def _main(self, text: str | None) -> JsonValue:
         return None if text is None else self.texts.add(text, self.detail.main)
 
     def _episode(self, episode: Episode) -> Json:
+        variables = {} if episode.turns else episode.variables  # a conversation shows them turn by turn
         return {
             "id": episode.id,
             "prompt": self._main(episode.prompt),
-            "variables": [[name, self._main(_as_text(value))] for name, value in episode.variables.items()],
+            "variables": [[name, self._main(_as_text(value))] for name, value in variables.items()],
             "response": self._main(episode.response),
             "outcome": episode.outcome,
             "submitted": episode.submitted,

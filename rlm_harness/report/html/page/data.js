@@ -46,11 +46,12 @@ class Chunk {
   }
 
   /** Every text of one episode, for a search. */
-  *textsOf({ episode, gold, audit, grade }) {
+  *textsOf({ episode, gold, audit, grade, conversation }) {
     yield* [gold, grade.extracted, grade.note].map((stored) => this.plain(stored));
     if (audit) yield* [audit.explanation, audit.judge?.reason ?? "", audit.person?.reason ?? ""];
     yield* (audit?.findings ?? []).map((finding) => finding.message);
-    for (const stored of new Set(storedTexts(episode))) yield this.plain(stored);
+    const said = conversation ? conversationTexts(conversation) : [];
+    for (const stored of new Set([...storedTexts(episode), ...said])) yield this.plain(stored);
   }
 }
 

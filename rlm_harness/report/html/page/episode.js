@@ -36,13 +36,20 @@ function episodeView(listing, row, chunk, link) {
     h("nav.siblings", { "aria-label": "Episodes on this task" }, listing.byChunk[row.chunk].map(sibling)),
     warnings(row, detail).map((text) => h("p.caveat", text)),
     h("div.cards", gradeCard(listing, row, detail, chunk), verdictCard(listing, row, audit)),
+    detail.conversation ? conversationView(scene, episode, detail.conversation) : questionView(scene, episode),
+    callsView(chunk, episode.calls, episode.steps.length ? "other call" : "call"),
+  ];
+}
+
+function questionView(scene, episode) {
+  const { chunk } = scene;
+  return [
     h("h3", "Question"),
     chunk.block("", episode.prompt, "pre.short.question"),
     episode.variables.map(([name, value]) => fold(h("code", name), () => chunk.block("", value))),
     stepsView(scene, episode),
     h("h3", "Response"),
     chunk.block("", episode.response, "pre.response") || h("p.note", "There is none."),
-    callsView(chunk, episode.calls, episode.steps.length ? "other call" : "call"),
   ];
 }
 
@@ -50,7 +57,7 @@ function aboutView(arm, row, detail) {
   return facts(
     armName(row),
     arm.model,
-    `template ${detail.template}`,
+    detail.conversation?.facts ?? `template ${detail.template}`,
     detail.horizon != null && `horizon ${whole(detail.horizon)}`,
     detail.audit && [plural(detail.steps, "step"), plural(detail.subcalls, "sub-call")],
     detail.tokens == null ? "tokens unknown" : plural(detail.tokens, "token"),
@@ -59,7 +66,7 @@ function aboutView(arm, row, detail) {
   );
 }
 
-function warnings(row, { problem, known_bad, limits, episode }) {
+function warnings(row, { problem, known_bad, limits, episode, conversation }) {
   const why = "another arm has yet to finish its task, or tasks with a known-bad gold answer were left out";
   return [
     problem,
@@ -68,7 +75,7 @@ function warnings(row, { problem, known_bad, limits, episode }) {
     episode.error && `The episode ended with: ${episode.error}`,
     limits.length && `Limits that were hit: ${limits.map(words).join(", ")}.`,
     episode.steps.length && !episode.submitted && episode.response != null &&
-      "The response came from a last extraction call, not from SUBMIT.",
+      `${conversation ? "An answer" : "The response"} came from a last extraction call, not from SUBMIT.`,
     !episode.subcalls_recorded && "This log does not record sub-calls.",
   ].filter(Boolean);
 }

@@ -14,7 +14,7 @@ const belongsTo = (scene, episode) => (finding) => (finding.child ?? scene.root.
 const holds = (episode, id) =>
   episode.id === id || episode.steps.some((step) => step.children.some((c) => holds(c, id)));
 
-/** A conversation's steps stand under their turns; a single question's need no such heading. */
+/** Steps stand under their turns; a single question's need no such heading. */
 function stepsView(scene, episode) {
   const turns = new Map();
   episode.steps.forEach((step, index) => {
@@ -22,12 +22,12 @@ function stepsView(scene, episode) {
     turns.get(step.turn).push(stepView(scene, episode, step, index + 1));
   });
   if ([...turns.keys()].every((turn) => turn === 1)) return [...turns.values()];
-  return [...turns].map(([turn, steps]) => turnView(scene, episode, turn, steps));
+  return [...turns].map(([turn, steps]) => turnView(turn, steps));
 }
 
 /** Everything that belongs to one user turn. */
-function turnView(scene, episode, turn, steps) {
-  return h("section.turn", h("h3", `Turn ${turn}`), steps);
+function turnView(turn, parts) {
+  return h("section.turn", h("h3", `Turn ${turn}`), parts);
 }
 
 function stepView(scene, episode, step, number) {
