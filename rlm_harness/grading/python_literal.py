@@ -8,7 +8,8 @@ import re
 from typing import Any
 
 _TOKEN = re.compile(
-    r"""\s+|\#[^\n]*|("(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|[-+]?(?:\d[\d_]*+\.?\d*+|\.\d+)(?:[eE][-+]?\d+)?|\w+|.)"""
+    r"""\s+|\\\n|\#[^\n]*|(r?"(?:[^"\\\n]|\\.)*+"|r?'(?:[^'\\\n]|\\.)*+'"""
+    r"""|[-+]?(?:\d[\d_]*+\.?\d*+|\.\d+)(?:[eE][-+]?\d+)?|\w+|.)"""
 )
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
@@ -33,6 +34,8 @@ def _value(tokens: list[str], depth: int) -> Any:
         return _container(token, tokens, depth + 1)
     if token in _NAMES:
         return _NAMES[token]
+    if token.startswith(("r'", 'r"')):
+        return token[2:-1]
     if token[0] in "'\"" and len(token) > 1:
         return _ESCAPE.sub(_unescape, token[1:-1])
     if re.fullmatch(r"[-+]?0+[1-9]\d*|[a-zA-Z].*", token):

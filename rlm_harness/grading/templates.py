@@ -11,7 +11,8 @@ from rlm_harness.records import Task
 # Verifiers are named, not imported, so that grading one domain loads no other's library.
 _TEMPLATES_BY_VERIFIER = {
     "exact.Exact": "exact",
-    "integers.Integer": "integer VLIW CodeTrace",
+    "integers.OwnInteger": "integer",
+    "integers.Integer": "VLIW CodeTrace",
     "integers.PuzzleInteger": "Dungeon TrapezoidCounting",
     "integers.Residue": "PackagingMinWaste WizardsTotalStrength",
     "integers.ChessInteger": "piece_combinations knight_path knight_path_enemy knight_game max_rooks",

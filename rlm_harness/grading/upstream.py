@@ -69,8 +69,10 @@ def with_integers(value: Any, depth: int = 3) -> Any:
     """Turn the integer strings of a list into integers."""
     if isinstance(value, list) and depth:
         return [with_integers(item, depth - 1) for item in value]
-    number = to_integer(value.strip()) if isinstance(value, str) else None
-    return value if number is None else number
+    try:
+        return int(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
 
 
 def split_items(group: str, openers: str = "[(", closers: str = "])") -> list[str]:

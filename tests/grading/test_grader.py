@@ -148,7 +148,7 @@ def test_no_mangled_response_raises(template):
         assert grade(question, response).model_dump_json()
 
 
-@pytest.mark.parametrize("unit", ["[", '{"a":', "(", "1", "C(", "\\boxed{", "solution = ", "e4 ", "U ", " "])
+@pytest.mark.parametrize("unit", ["[", '{"a":', "(", "1", "C(", "\\boxed{", "solution = ", "e4 ", "U ", " ", "dict(a="])
 def test_deep_and_repetitive_text_is_merely_wrong(unit):
     for question, _, _ in KINDS.values():
         assert not grade(question, "solution = " + unit * 2500 + "]})" * 300).correct

@@ -30,6 +30,7 @@ SPELLINGS = {
                 "≥ 1828",
             ],
             *["1828 ± 2", "1828e3", "1828,5", "1828 × 10^3", "1828 +", "1828 → 1830", "1828 moves or 1830 moves"],
+            *["1828%", "1828 percent", "<1828"],
         ],
     },
     "PackagingMinWaste": {
@@ -42,6 +43,7 @@ SPELLINGS = {
             "[\n  [1, 0, 1],  # clear\n  [2, 0, 2],\n  [1, 1, 2]\n]",
             '[["1", "0", "1"], ["2", "0", "2"], ["1", "1", "2"]]',
             "[[1, 0, 1], [2, 0, 2], [1, 1, 0], [1, 0, 2]]",
+            "[[1, 0, 1], \\\n [2, 0, 2], [1, 1, 2]]",
         ],
         RIGHT: [
             "[(1, 0, 1), (2, 0, 2), (1, 1, 2)]",
@@ -90,6 +92,7 @@ SPELLINGS = {
             *["\n- A1: 21009\n- A2: [3, 4]", '{"A1": 21009, // first\n "A2": [3, 4], "note": "checked"}'],
             '{"A1": 21009, "A2": [3, 4]}\n\nRecord: {"checked": true}',
             '{"result": {"A1": 21009, "A2": [3, 4]}}',
+            *["dict(A1=21009, A2=[3, 4])", '\nA1: "21009"\nA2: [3, 4]', "\nA2: [3, 4]\nA1: 21009"],
             "\\{\\text{A}_1: 21009, \\text{A}_2: [3, 4]\\}",
         ],
         WRONG: [
@@ -128,17 +131,36 @@ SPELLINGS = {
     },
     "hard1": {
         BOTH: ["[[4.0, 22.0], [3, 26]]"],
-        RIGHT: ["[(4, 22), (3, 26)]", "[4, 22], [3, 26]", "([4, 22], [3, 26])"],
+        RIGHT: [
+            "[(4, 22), (3, 26)]",
+            "[4, 22], [3, 26]",
+            "([4, 22], [3, 26])",
+            "[[4,~22],~[3,~26]]",
+            "\\[\\[4, 22\\], \\[3, 26\\]\\]",
+        ],
         WRONG: ["[4, 22, 3, 26]", "[[4, 22], [3, 26], [3", "[[4, 22], [3, 26], [3, 26]]"],
     },
     "smiles": {
-        BOTH: ["N[C@@H](C)C(=O)O", "C[C@H](N)C(=O)O (alanine)", "SMILES: C[C@H](N)C(=O)O", "C[C@H](N)C(=O)O."],
+        BOTH: [
+            "N[C@@H](C)C(=O)O",
+            "C[C@H](N)C(=O)O (alanine)",
+            "SMILES: C[C@H](N)C(=O)O",
+            "C[C@H](N)C(=O)O.",
+            "CC(=O)C(=O)O>>C[C@H](N)C(=O)O",
+        ],
         RIGHT: [
             "**N[C@@H](C)C(=O)O**",
             "[CH3:1][C@H](N)C(=O)O",
             "alanine (SMILES: C[C@H](N)C(=O)O). Its mass is Known.",
         ],
-        WRONG: ["CC(N)C(=O)O", "C[C@H](N)C(=O)O.Cl", "C[C@H](N)C(=O)[O-]", "C[C@H](N)C(=O", "C3H7NO2"],
+        WRONG: [
+            "CC(N)C(=O)O",
+            "C[C@H](N)C(=O)O.Cl",
+            "C[C@H](N)C(=O)[O-]",
+            "C[C@H](N)C(=O",
+            "C3H7NO2",
+            "C[C@H](N)C(=O)O>>CCN",
+        ],
     },
     "hard3": {
         BOTH: ["C:N:C:CC"],
@@ -146,7 +168,7 @@ SPELLINGS = {
         WRONG: ["CC=CN=C", "Ccccn"],
     },
     "hard2": {
-        BOTH: ["[OCC, 1.63, N#CC, 2.50]", "['CCO', '1.634', 'CC#N', 2.496]"],
+        BOTH: ["[OCC, 1.63, N#CC, 2.50]", "['CCO', '1.634', 'CC#N', 2.496]", "[r'CCO', 1.63, r'CC#N', 2.5]"],
         RIGHT: ["[[CCO, 1.63], [CC#N, 2.5]]", "CCO, 1.63, CC#N, 2.5", "[`CCO`, J = 1.63, `CC\\#N`, J = 2.5]"],
         WRONG: ["[CCO, 1.6, CC#N, 2.5]", "[CC#N, 2.5, CCO, 1.63]", "[CCO, 1.63]"],
     },
@@ -194,17 +216,30 @@ SPELLINGS = {
         LUCKY: ['{"1": "e4 e5", "2": "Nf3 Nc6", "3": "--"}', '{"1": "e4 e5", "2": "Nf3 Nc6", "3": "-- --"}'],
     },
     "dag": {
-        BOTH: ["[2^4, sqrt(18), 16/18]", "[$16$, 3√2, \\frac{8}{9},]", '["16", "6/sqrt(2)", "8/9"]'],
+        BOTH: [
+            "[2^4, sqrt(18), 16/18]",
+            "[$16$, 3√2, \\frac{8}{9},]",
+            '["16", "6/sqrt(2)", "8/9"]',
+            "[1.6e+01, 3 * 2^ {1/2}, \\frac {8} {9}]",
+        ],
         RIGHT: [
             *["\\left[16,\\; 3\\sqrt{2},\\; \\dfrac{8}{9}\\right]", "(16, 3\\sqrt2, \\frac89)", "16, 3·√2, 8⁄9"],
             *["[node_1: 16, node_2: 3√2, node_3: 8/9]", "[16 cm, 3√2 ≈ 4.24, x = 8/9]", "[2⁴, 3 \\times 2^{1/2}, 8/9]"],
             *["[\\boxed{16}, \\boxed{3\\sqrt{2}}, \\boxed{8/9}]", "\\boxed{16}, \\boxed{3\\sqrt{2}}, \\boxed{8/9}"],
             *["[16^\\circ, 3√2, 0.\\overline{8}]", "[sixteen, 3√2, 8:9]", "[[16, 3√2, 8/9]]", "\\{16, 3√2, 8/9\\}"],
+            *[
+                "[16, 3*math.sqrt(2), Fraction(8, 9)]",
+                "[16, 3*2^0.5, 8/9]",
+                "[16, 3*sqrt2, 8/9]",
+                "[16, 3*Sqrt(2), 8/9]",
+            ],
+            "[binom(16, 1), 3√2, 8/9]",
         ],
         WRONG: [
             *["[16, 4.242640687119285, 8/9]", "[16, 3√2]", "[16, 2√3, 8/9]", "[16 or 17, 3√2, 8/9]", "[16π, 3√2, 8/9]"],
             *["[16 million, 3√2, 8/9]", "[16, 3√2, 8/9, 1]", "[16, 3√2, 8/9", "[16 + 10^(-400), 3√2, 8/9]"],
             *["[16, 3√2 + 10^(-400), 8/9]", "[at least 16, 3√2, 8/9]", "[16 or more, 3√2, 8/9]", "[x >= 16, 3√2, 8/9]"],
+            *["[<16, 3√2, 8/9]", "[16%, 3√2, 8/9]", "[16, 3√2, 0.888888888888889]"],
         ],
         LUCKY: ["[(16, 5)[0], 3√2, 8/9]"],
     },
@@ -258,6 +293,17 @@ def test_a_mathematical_result_is_compared_by_value_or_by_wording(gold):
 OWN = [
     ("Paris", ["Paris", "paris.", "The capital is Paris.", "Answer: **Paris** (the capital)"], ["Paris or Lyon"]),
     ("Paris", ['solution = "Paris"', "It's Paris, because of the Seine."], ["It is not Paris.", "Paris, Texas"]),
+    ("Paris", ["Paris is the capital.", '{"answer": "Paris"}', 'solution = ["Paris"]'], ["Paris is the wrong one."]),
+    ("Paris", ["- Paris", "That would be Paris.\nReason: the Seine."], ["Paris; Lyon", "Paris (Texas) or Lyon"]),
+    ("blue", ["red = 3\nblue = 5\nsolution = blue", "winner = 'blue'\nsolution = winner"], ["A wrong answer is blue."]),
+    ("C", ["Option C", "The correct choice is **C) Iron**.", "C - Iron"], ["Option D", "C - D"]),
+    ("2x", ["solution = 2x (twice x)"], ["solution = 2x - 3", "solution = 2x (x + 1)"]),
+    ("2x+3", ["solution = 3 + 2x"], ["solution = 2x - 3"]),
+    ("5 kg", ["5kg", "5.0 kg", "five kg"], ["5 g", "-5 kg", "50 kg"]),
+    ("Python 3.10", ["python 3.10"], ["Python 3.1"]),
+    ("25%", ["25 percent", "25.0 %"], ["2.5%"]),
+    ("U.S.A.", ["USA"], ["US"]),
+    ("rock and roll", ["Rock & Roll", "rock-and-roll"], ["rock"]),
     ("St. Louis", ["solution = St. Louis", "The answer is St. Louis."], ["solution = St. Paul"]),
     ("B", ["(B)", "Answer: B) the second", "The answer is (B)."], ["A", "Answer: B or C", "Answer: A) B cells"]),
     ("C++", ["solution = c++"], ["solution = C", "solution = C#"]),
@@ -280,3 +326,42 @@ OWN = [
 @pytest.mark.parametrize(("gold", "right", "wrong"), OWN)
 def test_a_users_own_question_is_graded_by_the_type_of_its_gold(gold, right, wrong):
     assert [response for response in right + wrong if grade(task("exact", gold), response).correct] == right
+
+
+@pytest.mark.parametrize(
+    ("template", "gold", "tail"),
+    [("integer", 25, "25%"), ("exact", 25, "25 percent"), ("dag", ["7", "25"], "[7, 25\\%]")],
+)
+def test_a_percent_sign_is_a_unit_only_where_the_question_speaks_of_percentages(template, gold, tail):
+    questions = [task(template, gold, prompt) for prompt in ("What percentage is left?", "What is 125 % 100?")]
+    assert [grade(question, f"solution = {tail}").correct for question in questions] == [True, False]
+
+
+def test_a_percentage_is_a_hundredth():
+    assert [grade(task("exact", 0.25), tail).correct for tail in ("25%", "0.25%")] == [True, False]
+
+
+OFFICIAL = {
+    "a table inside other brackets": (KINDS["BlocksWorld"][0], "\\[ [[1, 0, 1], [2, 0, 2], [1, 1, 2]] \\]", True),
+    "an empty list after the plan": (KINDS["BlocksWorld"][0], "[[1, 0, 1], [2, 0, 2], [1, 1, 2]] leaves []", False),
+    "a plan beside an underscore": (KINDS["Sokoban"][0], "_DRRR_", True),
+    "a pawn's UCI, read as two squares": (task("best_move", "e4"), "I play e2e4", True),
+    "a word among three moves": (KINDS["best_3_moves"][0], "solution = Bc4 Nf6 then O-O\nNot d3.", False),
+    "a triple without commas": (KINDS["best_3_moves"][0], "[Bc4 Nf6 O-O] beats d3", True),
+    "a forced move of one side": (
+        KINDS["reconstruct_moves"][0].model_copy(
+            update={"problem": KINDS["reconstruct_moves"][0].problem | {"forced_moves": {"2": "... Nc6"}}}
+        ),
+        'solution = {"1": "e4 e5", "2": "Nf3 Nc6"}',
+        True,
+    ),
+    "a decimal that rounds as the gold does": (task("dag", ["2/4025"]), "[0.0004968944099378882]", True),
+    "a function's name joined to its digit": (task("dag", ["ln2"]), "[ln(2)]", False),
+    "a logarithm with its base": (task("dag", ["3"]), "[log(8, 2)]", True),
+}
+
+
+@pytest.mark.parametrize("case", OFFICIAL)
+def test_official_keeps_the_finer_quirks(case):
+    question, response, passes = OFFICIAL[case]
+    assert grade(question, response).official == passes

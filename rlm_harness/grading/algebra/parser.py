@@ -31,6 +31,8 @@ _PAIRED = {"frac": "/", "dfrac": "/", "tfrac": "/", "cfrac": "/"} | dict.fromkey
 )
 _NAMES = "|".join(sorted((name for name in [*_FUNCTIONS, *_PAIRED, "pi"] if name != "C"), key=len, reverse=True))
 _TOKEN = re.compile(rf"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{{1,3}}(?!\d))?|(?i:{_NAMES})|\*\*|\S")
+_PYTHON_TOKEN = re.compile(r"(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3}(?!\d))?|[A-Za-z_]\w*|\*\*|\S", re.ASCII)
+_UPSTREAM_FUNCTIONS = frozenset({"sqrt", "cbrt", "log", "ln", "sin", "cos", "tan", "arctan", "abs"})
 _SPELLINGS = {"**": "^", "×": "*", "·": "*", "⋅": "*", "÷": "/", "π": "pi"}
 _CLOSERS = {"(": ")", "{": "}", "[": "]"}
 
@@ -48,19 +50,11 @@ class _UnreadableError(Exception):
 
 
 def parse(text: str, *, upstream: bool = False) -> Expression | None:
-    """`upstream` reads as SymPy's parser does: no LaTeX, two numbers multiply, and `(a, b)[0]` is `a`."""
-    if len(text) > _MAX_CHARS or (upstream and re.search(r"[\\{}×·⋅÷|]|(?<![\d.])0+[1-9]\d*+(?!\.)", text)):
+    """`upstream` reads as SymPy's parser does: no LaTeX, `ln2` is a name, and `(a, b)[0]` is `a`."""
+    if len(text) > _MAX_CHARS:
         return None
-    if not upstream:
-        text = re.sub(r"\\[dt]?frac ?(\d) ?(\d)", r"\\frac{\1}{\2}", text)
-        text = re.sub(r"\\[dt]?frac ?(\d)\{", r"\\frac{\1}{", text)
-        text = re.sub(r"^(-?)(\d+) ?(?:\\[dt]?frac\{(\d+)\}\{(\d+)\}| (\d+)/(\d+))$", r"\1(\2+\3\5/\4\6)", text)
-        text = re.sub(r"\\(?=[a-zA-Z])", " ", text.replace("∜", "sqrt[4]"))
-    # A word would otherwise be a product of letters, and equal to its anagrams.
-    if re.search(r"[A-Za-z]{3}", re.sub(rf"(?i){_NAMES}", " ", text)):
-        return None
-    tokens = [_SPELLINGS.get(token, token.lower() if len(token) > 1 else token) for token in _TOKEN.findall(text)]
-    if len(tokens) > _MAX_TOKENS:
+    tokens = _python_tokens(text) if upstream else _tokens(text)
+    if not 0 < len(tokens) <= _MAX_TOKENS:
         return None
     parser = _Parser(tokens, upstream)
     try:
@@ -68,6 +62,27 @@ def parse(text: str, *, upstream: bool = False) -> Expression | None:
     except _UnreadableError:
         return None
     return None if parser.next else expression
+
+
+def _tokens(text: str) -> list[str]:
+    text = re.sub(r"\\[dt]?frac ?(\d) ?(\d)", r"\\frac{\1}{\2}", text)
+    text = re.sub(r"\\[dt]?frac ?(\d)\{", r"\\frac{\1}{", text)
+    text = re.sub(r"^(-?)(\d+) ?(?:\\[dt]?frac\{(\d+)\}\{(\d+)\}| (\d+)/(\d+))$", r"\1(\2+\3\5/\4\6)", text)
+    text = re.sub(r"\\(?=[a-zA-Z])", " ", text.replace("∜", "sqrt[4]"))
+    # A word would otherwise be a product of letters, and equal to its anagrams.
+    if re.search(r"[A-Za-z]{3}", re.sub(rf"(?i){_NAMES}", " ", text)):
+        return []
+    return [_SPELLINGS.get(token, token.lower() if len(token) > 1 else token) for token in _TOKEN.findall(text)]
+
+
+def _python_tokens(text: str) -> list[str]:
+    tokens = ["^" if token == "**" else token for token in _PYTHON_TOKEN.findall(text)]
+    foreign = {*_FUNCTIONS, *_PAIRED, "{"} - _UPSTREAM_FUNCTIONS - {"C"}
+    return [] if any(token in foreign or re.fullmatch(r"0+[1-9]\d*", token) for token in tokens) else tokens
+
+
+def _is_name(token: str) -> bool:
+    return token[:1].isalpha()
 
 
 def _constant(value: int | Fraction) -> Expression:
@@ -112,7 +127,7 @@ class _Parser:
     def _is_juxtaposed(self) -> bool:
         if _is_number(self.next):
             return self.upstream or self.last in (")", "}", "!")
-        return self.next in ("(", "{") or self.next in _FUNCTIONS or self.next.isalpha()
+        return self.next in ("(", "{") or self.next in _FUNCTIONS or _is_name(self.next)
 
     def signed(self) -> Expression:
         self.depth += 1
@@ -144,7 +159,7 @@ class _Parser:
             return Expression(_PAIRED[token], tuple(operands))
         if token in ("pi", "e"):
             return Expression(token)
-        if token.isalpha():
+        if _is_name(token):
             return Expression("symbol", name=token)
         raise _UnreadableError
 
@@ -174,7 +189,13 @@ class _Parser:
             return Expression("^", (self.atom(), Expression("/", (_constant(1), degree))))
         base = self.atom() if name == "log" and self.next == "_" and self.take() else None
         exponent = self.atom() if self.next == "^" and self.take() else None
-        operand = self.atom() if self.next in _CLOSERS or name in ("√", "∛") else self.signed()
+        if _FUNCTIONS[name] == "log" and self.next == "(" and base is None:
+            operand, *rest = self.arguments(self.take())
+            if len(rest) > 1:
+                raise _UnreadableError
+            base = rest[0] if rest else None
+        else:
+            operand = self.atom() if self.next in _CLOSERS or name in ("√", "∛") else self.signed()
         value = Expression(_FUNCTIONS[name], (operand,))
         if base:
             value = Expression("/", (value, Expression("log", (base,))))

@@ -25,7 +25,9 @@ _REMARK = re.compile(r"(?<=\S) \((?![^()]*\b(?:or|maybe|possibly|perhaps|not)\b)
 def undecorated(item: str) -> str:
     """An item without its label or its remark: `Q3: 15 (exact)` is `15`."""
     label = _LABEL.match(item)
-    return _REMARK.sub("", item[label.end() if label else 0 :][:5000]).strip(" \"'<>")
+    text = _REMARK.sub("", item[label.end() if label else 0 :][:5000]).strip(" \"'")
+    # One angle bracket alone makes a bound.
+    return text[1:-1].strip(" \"'") if text.startswith("<") and text.endswith(">") else text
 
 
 def in_order(*sources: Iterable[Found[T]]) -> Iterator[Found[T]]:

@@ -55,7 +55,10 @@ def locate(response: str, verifier: Verifier[Any]) -> Answer:
     claim = _last_claim(page, verifier)
     if claim is None:
         span = in_prose(page, max(0, len(page.text) - _PROSE_CHARS), len(page.text), verifier)
-        if span and phrases.GIVING_UP.search(page.text, span.end):
+        if span and (
+            phrases.GIVING_UP.search(page.text, span.end)
+            or phrases.PROVISIONAL.search(sentence_before(page.text, span.start))
+        ):
             span = None
     else:
         span = claim.span and (_later_conclusion(page, claim, verifier) or claim.span)
@@ -83,6 +86,8 @@ def _cues(page: Plain) -> list[_Cue]:
 
 def _is_quoted(text: str, cue: _Cue) -> bool:
     if phrases.EXAMPLE.search(text, max(0, cue.start - 60), cue.start):
+        return True
+    if cue.kind == "stated" and text[max(0, cue.start - 10) : cue.start].lower().endswith(("wrong ", "incorrect ")):
         return True
     if text[cue.start - 1 : cue.start] in ('"', "'") and phrases.ENDS_A_MENTION.match(text, cue.end):
         return True
@@ -121,6 +126,8 @@ def _read(page: Plain, cue: _Cue, end: int, verifier: Verifier[Any]) -> _Claim |
     text = page.text
     strong = cue.kind in ("marker", "final")
     span = stated_at(page, cue.end, end, verifier, wordy=strong or cue.kind == "box")
+    if cue.kind == "marker":
+        span = _referred_to(page, cue, verifier, literal=span) or span
     if span or not strong:
         return _Claim(cue, span) if span else None
     if _gives_up(text, cue):
@@ -130,7 +137,31 @@ def _read(page: Plain, cue: _Cue, end: int, verifier: Verifier[Any]) -> _Claim |
         return None
     if not opening:
         return None
-    return _Claim(cue, in_prose(page, cue.end, end, verifier, introduced=True))
+    span = in_prose(page, cue.end, end, verifier, introduced=True)
+    mentioned = phrases.CODE.match(text, cue.end) or phrases.MENTIONING.search(sentence_before(text, cue.start))
+    return None if span is None and mentioned else _Claim(cue, span)
+
+
+def _referred_to(page: Plain, cue: _Cue, verifier: Verifier[Any], *, literal: Span | None) -> Span | None:
+    """What `solution = moves` or `solution = the list above` points back to. `literal` is the words themselves."""
+    text = page.text
+    start = max(0, cue.start - _PROSE_CHARS)
+    if literal is None and phrases.ABOVE.match(text, cue.end):
+        return in_prose(page, start, cue.start, verifier)
+    name = phrases.VARIABLE.match(text, cue.end)
+    if name is None:
+        return None
+    # Only the last change counts, and only if it gives the whole value: nothing is run.
+    changes = re.compile(rf"(?<![\w.]){name[1]}(?: ?(?P<whole>=(?!=))| ?[-+*/%]{{1,2}}=|\.\w+\(|\[[^\n=]{{1,40}} ?=)")
+    last = deque(changes.finditer(text, start, cue.start), 1)
+    if not last or not last[0]["whole"]:
+        return None
+    assigned = last[0].end()
+    # In free text, `solution = blue` after `blue = 5` names the winner of a count.
+    if literal and not text[assigned : assigned + 3].lstrip().startswith(('"', "'")):
+        return None
+    span = stated_at(page, assigned, cue.start, verifier, wordy=text[assigned:].lstrip().startswith("{"))
+    return span if span and phrases.CLAUSE_END.match(text[span.end : span.end + 20].replace("#", "\n")) else None
 
 
 def _opening(text: str, cue: _Cue) -> str:
@@ -158,7 +189,8 @@ def _settle(text: str, standing: _Claim | None, claim: _Claim) -> _Claim | None:
         return claim if complete and phrases.CORRECTING.search(text, *since) else standing
     if claim.rank < _RANKS["final"] and phrases.ABOUT_A_PART.search(sentence_before(text, claim.cue.end)):
         return standing
-    replaces = claim.rank >= standing.rank or phrases.SECOND_THOUGHTS.search(text, *since) or _closes(text, claim)
+    revised = phrases.SECOND_THOUGHTS.search(text, *since) or phrases.REVISING.search(text, *since)
+    replaces = claim.rank >= standing.rank or revised or _closes(text, claim)
     return claim if replaces else standing
 
 

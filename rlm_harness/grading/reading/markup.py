@@ -82,19 +82,25 @@ _REWRITES: list[tuple[re.Pattern[str], Any]] = [
         (r"~~[^~\n]{1,2000}~~", ""),
         # An opening tag alone, in the middle of a line, is a placeholder in a format that is being quoted.
         (
-            r"(?im)(?:^[ \t]*|(?=<\w+>[^<]*+(?:<[^/a-z][^<]*+){0,9}</))<(?:final_?)?(?:answer|solution)>",
+            r"(?im)(?:^[ \t]*|(?=<\w+>[^<]*+(?:<[^/a-z][^<]*+){0,9}</))<(?:(?:final_?)?(?:answer|solution)|final)>",
             " final answer: ",
         ),
-        (r"(?i)</(?:final[_ ]?)?(?:answer|solution)>|<br ?/?>|</?p>|<\|\w{1,20}\|>", "\n"),
+        (r"(?i)</(?:final[_ ]?)?(?:answer|solution)>|<br ?/?>|</?p>|<\|\w{1,20}\|>|</s>\s*\Z", "\n"),
         (r"(?i)</?(?:b|strong)>", _BOLD),
         (r"(?i)</?(?:i|em|code|pre|tt|span|smiles|fen|move|result|output|response)>", ""),
         (r"<sup>([^<]{1,40})</sup>", r"^(\1)"),
         (r"\\(?:begin|end)\{[a-zA-Z*]{1,20}\}(?:\{[lcr| ]{1,60}\})?", ""),
-        (r"(?<=\d)(?:\{,\}|,\\!|\\,|\\ )(?=\d{3}(?!\d))", ""),
+        (r"(?<=\d)(?:\{,\}|,\\!|\\,)(?=\d{3}(?!\d))", ""),
         (r"(?<!\\)\\\\(?=\s)|(?<=[\d\s])\\\\(?=\d)", "\n"),
-        (r"\\[,;: ]", " "),
+        (r"\\[,;: ]|(?<=,)~|(?<=[ ,])\\(?=\n)", " "),
+        (r"""(?<=[\s\[])r(?=(["'])[^"'\n]{1,5000}+\1)""", ""),
+        (r"\b(?:math|np|sp|sympy)\.(?=(?:sqrt|cbrt|pi|log|exp|factorial|Rational)\b)", ""),
+        (r"\b(?:Fraction|Rational)\((-?\d{1,99}), ?(\d{1,99})\)", r"(\1/\2)"),
+        (r"(?m)^([^\n(]{0,200})\bdict\((?=\w+ ?=)([^\n]+)\)(?=[ .;*`]{0,4}$)", r"\1{\2}"),
+        (r"""\bprint\(["'](solution ?=) ?["'], ?(?=[-\d\[{"'])""", r"\1 "),
         (r"\b(?:np|numpy)\.(?:u?int|float|str_)\d{0,2}\(([^()]{1,200})\)", r"\1"),
         (r'\{\s{0,9}\\"[^\n]*', lambda escaped: escaped[0].replace('\\"', '"')),
+        (r"\\\[\s{0,9}\\\[[-\d\s,\\\[\]]++", lambda escaped: escaped[0].replace("\\", "")),
         (r"\\\[([A-Za-z0-9@+-]{1,12})\\\]", r"[\1]"),
         (r"\\!|\\\]|\\\)|\\\(|(?<![\w()\]\\])\\\[|\\\[(?=\s)|\\?\$|`|&(?==)", ""),
         (r"\\([_#%&*{}])", r"\1"),
@@ -133,6 +139,8 @@ def plain(response: str) -> Plain:
     text = re.sub(r"\\([a-zA-Z]+)", lambda match: _SYMBOLS.get(match[1], match[0]), _unwrapped(text))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
+    closed = set(re.findall(r"</(\w{1,30})>", text))
+    text = re.sub(r"</?(\w{1,30})>", lambda tag: " " if tag[1] in closed else tag[0], text)
     boxes, opened, bold = [], [], set()
     for removed, edge in enumerate(re.finditer(f"[{_BOX}{_BOX_END}{_BOLD}]", text)):
         position = edge.start() - removed

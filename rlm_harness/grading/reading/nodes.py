@@ -17,6 +17,7 @@ _BOUNDARY = re.compile(rf"[\[({{,;\n]|{_COMMENT}")
 _QUOTED = re.compile(_STRING)
 _KEY = re.compile(rf"""({_STRING}|[\w.][\w. -]{{0,60}}?)\s{{0,5}}(?::|=>?)\s*+""")
 _ESCAPE = re.compile(r"""\\(u[0-9a-fA-F]{4}|["'\\/]|[nt](?![0-9(]))""")
+_AFTERTHOUGHT = re.compile(r"\((?:(?:or|maybe|perhaps|possibly|alternatively)\b|[A-Za-z' ,;]{1,60}[a-z]{2} \[)")
 _SPACED = re.compile(r" *+-?\d++(?: ++-?\d++)++ *+")
 _TIGHT_COMMA = re.compile(r"\d,\d")
 _GROUPED = re.compile(r"(?<![\d,.])[1-9]\d{0,2}(?:,\d{3})++(?!\d|,\d)")
@@ -83,11 +84,12 @@ class _Reader:
         text = self.text
         if quoted := _QUOTED.match(text, start, stop):
             after = self._skip(quoted.end(), stop)
-            if after == stop or text[after] in ",;\"'":
+            if after == stop or text[after] in ",;\"'" or "\n" in text[quoted.end() : after]:
                 return Node(_unquoted(quoted[0])), quoted.end()
         elif (end := self.closing.get(start, stop + 1)) <= stop:
             after = self._skip(end, stop)
-            if after == stop or text[after] in ",;" or (text[after] in '[{"' and text[start] != "("):
+            unjoined = text[start] != "(" and (text[after : after + 1] in '[{"' or "\n" in text[end:after])
+            if after == stop or text[after] in ",;" or unjoined:
                 return self.group(start, depth + 1), end
         position = start
         while boundary := _BOUNDARY.search(text, position, stop):
@@ -141,7 +143,7 @@ def groups(text: str, fits: Callable[[Node], bool]) -> Iterator[Found[Node]]:
         if before.endswith("[") and start - 1 - (start - max(0, start - 20) - len(before)) not in reader.closing:
             return
         node = reader.group(start)
-        if node.items is not None and fits(node):
+        if node.items is not None and not _AFTERTHOUGHT.match(text, start) and fits(node):
             yield Found(start, end, node)
             reached = end
         elif text[start] == "[" and node.items and node.items[0].items is not None and node.items[0].keys is None:

@@ -7,6 +7,7 @@ NUMBER = (
     r"(?:(?:[1-9]\d{0,2}(?:(?:,\d{3})++|(?:_\d{3})++|(?:'\d{3})++|(?: \d{3})++)(?!\d)|\d++)(?:\.\d++)?|\.\d++)"
     r"(?:[eE][-+]?\d{1,3}(?!\d))?"
 )
+PERCENT = r" ?(?:%(?! ?[\d(])|per ?cent\b)"
 _SIGNED = re.compile(rf"[-+]? ?{NUMBER}")
 _MAX_DIGITS = 4000
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
@@ -27,6 +28,10 @@ def number(text: str) -> Fraction | None:
     if len(text) > _MAX_DIGITS or not _SIGNED.fullmatch(text):
         return None
     return Fraction(int(text)) if text.isdecimal() else Fraction(re.sub(r"[,_' ]", "", text))
+
+
+def asks_for_percentage(prompt: str) -> bool:
+    return bool(re.search(r"(?i)\bper ?cent|(?:\d\\?|\bin |\()%(?! ?[\d(]|\w)", prompt))
 
 
 def spelled(words: str) -> int:

@@ -87,6 +87,7 @@ def _chosen(page: Plain, found: list[Found[Any]], start: int, *, introduced: boo
 def _is_denied(text: str, candidate: Found[Any], start: int) -> bool:
     return bool(
         phrases.INEXACT_BEFORE.search(text, max(start, candidate.start - 30), candidate.start)
+        or (text[candidate.start - 1 : candidate.start] == "<" and text.find(">", candidate.end - 1) < 0)
         or phrases.INEXACT_AFTER.match(text, candidate.end)
         or phrases.REJECTED_AFTER.match(text, candidate.end)
     )

@@ -13,21 +13,22 @@ from rlm_harness.grading.verifier import BadGoldError, Found, Verifier, expect
 from rlm_harness.grading.verifiers.integer_lists import number_of
 from rlm_harness.records import Task
 
-_THEIR_ATOM = r"(?:\[[^\[\]]{1,200}\]|Br|Cl|[BCNOPSFHIbcnops*])"
-_THEIR_LOOSE_ATOM = r"(?:\[[^\[\]]{1,200}\]|[A-Z][a-z]?|[bcnops*])"
+_THEIR_ATOM = r"(?:\[[^\[\]\s]{1,60}\]|Br|Cl|[BCNOPSFHIbcnops*])"
+_THEIR_LOOSE_ATOM = r"(?:\[[^\[\]\s]{1,60}\]|[A-Z][a-z]?|[bcnops*])"
 _THEIR_LINK = r"\d|%\d\d|[=#$:/\\.+@()]"
 _THEIR_OPENING = re.compile(
-    rf"{_THEIR_ATOM}(?:{_THEIR_ATOM}|{_THEIR_LINK}|-(?={_THEIR_ATOM}|\())*(?:{_THEIR_ATOM}|\d|%\d\d|\))"
+    rf"{_THEIR_ATOM}(?:{_THEIR_ATOM}|{_THEIR_LINK}|-(?={_THEIR_ATOM}|\())*(?:{_THEIR_ATOM}|\d|%\d\d|[)\]])"
     rf"""(?=\Z|[\s"'`,;:.!?]|-(?!{_THEIR_ATOM}|\())"""
 )
 _THEIR_TOKEN = re.compile(
-    rf"{_THEIR_LOOSE_ATOM}(?:{_THEIR_LOOSE_ATOM}|{_THEIR_LINK}|-)*(?:{_THEIR_LOOSE_ATOM}|\d|%\d\d|\))"
+    rf"{_THEIR_LOOSE_ATOM}(?:{_THEIR_LOOSE_ATOM}|{_THEIR_LINK}|-)*(?:{_THEIR_LOOSE_ATOM}|\d|%\d\d|[)\]])"
 )
 
 _BRACKET_ATOM = r"\[\d{0,3}(?:[A-Z][a-z]?|se|as|te|[bcnops*])(?:@[A-Z@]{0,2}\d{0,2})?(?:H\d?)?(?:[-+]+\d?)?(?::\d+)?\]"
 _ATOM = rf"(?:{_BRACKET_ATOM}|Br|Cl|[BCNOPSFIbcnops*])"
 _SMILES = re.compile(rf"{_ATOM}(?:[-=#:/\\.]?{_ATOM}|[-=#:/\\]?(?:\d|%\d\d)|\((?=[-=#:/\\]?{_ATOM})|\))*+")
-_WORD = re.compile(r"""[^\s"',;<>{}|—]+""")
+_PART = r"""[^\s"',;<>{}|—]++"""
+_WORD = re.compile(rf"{_PART}(?:>>{_PART})?")
 _LABEL = re.compile(r"(?i)(?:smiles|product|answer|mol[-_]?\d*(?:_smiles)?) ?[:=] ?")
 
 
@@ -83,7 +84,8 @@ class Molecule(Verifier[str]):
 
     def find(self, text: str, *, stated: bool) -> Iterator[Found[str]]:
         for word in _WORD.finditer(text):
-            smiles = _smiles_in(word[0])
+            # A reaction offers its product.
+            smiles = _smiles_in(word[0].rpartition(">>")[2])
             if smiles is None:
                 continue
             opens = stated and word.start() < 20 and not re.search(r"\w", text[: word.start()])
@@ -92,7 +94,7 @@ class Molecule(Verifier[str]):
             )
             offered = smiles.isupper() and text[max(0, word.start() - 4) : word.start()] == " or " and smiles != "I"
             if alone or offered or not _is_english(smiles):
-                start = word.start() + max(0, word[0].find(smiles[:1]))
+                start = word.start() + (0 if ">>" in word[0] else max(0, word[0].find(smiles[:1])))
                 yield Found(start, word.start() + len(word[0].rstrip(".:!?")), smiles)
 
     def accepts(self, value: str) -> bool:

@@ -3,71 +3,43 @@
 import json
 import math
 import re
-import unicodedata
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
 from rlm_harness.grading import upstream
+from rlm_harness.grading.reading.free_text import COPULA, EXPLANATION, MAX_CHARS, readings, words
 from rlm_harness.grading.reading.lists import flat_lists
 from rlm_harness.grading.reading.markup import plain
 from rlm_harness.grading.reading.nodes import Node, parse
-from rlm_harness.grading.reading.numbers import number
+from rlm_harness.grading.reading.numbers import asks_for_percentage, number
 from rlm_harness.grading.verifier import BadGoldError, Found, Verifier
 from rlm_harness.grading.verifiers.integers import has_value, numbers_in
 from rlm_harness.grading.verifiers.mathematics import same_result
 from rlm_harness.grading.verifiers.objects import Fields
 from rlm_harness.records import Task
 
-_MAX_TEXT_CHARS = 20_000
-_FORMULA = re.compile(r"-?\d+/\d+\Z|.*(?:sqrt|frac|[√π^])")
+_FORMULA = re.compile(r"-?\d+/\d+\Z|.*(?:sqrt|frac|[√π^]|\d[a-z] ?[-+]|[-+] ?\d+[a-z]\b)")
 _LINE = re.compile(r"(?!\s|\.(?!\w))[^\n]+")
 _ANNOUNCEMENT = re.compile(r"(?i)(?:see|as) (?:below|follows)[.:]? *|.*: *")
-_COURTESY = re.compile(r"(?i)let me know|(?:I )?hope (?:this|that|it)|feel free")
-_OTHER = re.compile(r"(?i)(?:or(?: maybe| perhaps| possibly)?|alternatively),? ([^\n]{1,999})")
-_EXPLANATION = re.compile(
-    r"(?<=\w)[.!] +(?=[A-Z])|,? (?:because|since)\b|, (?:as|which|where|it|that|the|not)\b| \(| [—#-] |; "
-    r"|(?i:(?<=^yes)|(?<=^no)), |(?<=^\w)[).:] |(?<=^\(\w)\) "
+_REMARK = re.compile(
+    r"(?i)let me know|(?:I )?hope (?:this|that|it)|feel free"
+    r"|(?:explanation|reason|note|source)s?:|(?:this|that) is because"
 )
-_DOUBT = re.compile(r"\W*(?:or|and|maybe|perhaps|possibly|alternatively|no|but)\b", re.I)
-_COPULA = re.compile(r"\b(?:is|are|was|were|gets?|gives|obtain)\b:? |(?<=\b[Ii]t)'s ")
-_DENIAL = re.compile(r"(?i)\b(?:not|never|doubt|unlikely|if|whether|or|neither)\b|n't")
-
-
-def _words(text: str) -> list[str]:
-    text = unicodedata.normalize("NFC", text[:_MAX_TEXT_CHARS]).casefold().strip().rstrip(".!; ✅✓✔∎")
-    for opener, closer in ('""', "''", "()", "<>", "[]"):
-        if len(text) > 2 and text[0] == opener and text[-1] == closer:
-            text = text[1:-1].rstrip(".!")
-    words = re.findall(r"\w+|\S", text)
-    return words[1:] if len(words) > 1 and words[0] in ("the", "a", "an") and len(words[1]) > 1 else words
+_OTHER = re.compile(r"(?i)(?:or(?: maybe| perhaps| possibly)?|alternatively),? ([^\n]{1,999})")
 
 
 def _same_text(text: str, gold: str) -> bool:
     wanted = _as_number(gold)
     if wanted is not None:
         return number(text) == wanted
-    return _words(text) == _words(plain(gold).text or gold) or bool(_FORMULA.match(gold) and same_result(text, gold))
+    return words(text) == words(plain(gold).text or gold) or bool(_FORMULA.match(gold) and same_result(text, gold))
 
 
 def _as_number(gold: object) -> Fraction | None:
     """Text with a leading zero, such as a postcode, is a name."""
     text = str(gold).strip().removeprefix("$")
     return None if re.match(r"0\d", text) or " " in text else number(text)
-
-
-def _spellings(sentence: str) -> list[str]:
-    """One statement with more and more of its sentence left out: "It is Paris, because ..." ends as "Paris"."""
-    spellings = [sentence]
-    for cut in list(_EXPLANATION.finditer(sentence))[:4]:
-        if _DOUBT.match(sentence, cut.end()):
-            return spellings
-        spellings.append(sentence[: cut.start()].removeprefix("("))
-    first = spellings[1] if len(spellings) > 1 else sentence
-    copula = _COPULA.search(first)
-    if copula and not _DENIAL.search(first[: copula.start()]):
-        spellings += [spelling[copula.end() :] for spelling in spellings]
-    return spellings
 
 
 class _Structure(Fields):
@@ -87,6 +59,7 @@ class Exact(Verifier[Any]):
         if gold is None or not str(gold).strip() or (isinstance(gold, float) and not math.isfinite(gold)):
             raise BadGoldError("an answer")
         self.gold, self.number = gold, _as_number(gold)
+        self.in_percent = asks_for_percentage(task.prompt)
         fields = gold if isinstance(gold, dict) and gold else {"answer": gold}
         self.structure = _Structure(task.model_copy(update={"answer": fields}))
 
@@ -114,17 +87,17 @@ class Exact(Verifier[Any]):
     def _statements(self, text: str, *, stated: bool) -> Iterator[Found[str]]:
         """The first line after a cue; without one, the last line if it is short or says what something is."""
         count = len(re.findall(r"\S[^\n]*", str(self.gold)))
-        lines = list(_LINE.finditer(text, 0 if stated else max(0, len(text) - _MAX_TEXT_CHARS)))[:_MAX_TEXT_CHARS]
+        lines = list(_LINE.finditer(text, 0 if stated else max(0, len(text) - MAX_CHARS)))[:MAX_CHARS]
         if stated and len(lines) > count and _ANNOUNCEMENT.fullmatch(lines[0][0]):
             lines = lines[1:]
-        lines = lines if stated else [line for line in lines if not _COURTESY.match(line[0])]
+        lines = lines if stated else [line for line in lines if not _REMARK.match(line[0])]
         chosen = lines[:count] if stated else lines[-count:]
         if not chosen:
             return
-        start, end = chosen[0].start(), min(chosen[-1].end(), chosen[0].start() + _MAX_TEXT_CHARS)
+        start, end = chosen[0].start(), min(chosen[-1].end(), chosen[0].start() + MAX_CHARS)
         statement = text[start:end].strip()
-        opening = _EXPLANATION.split(statement, maxsplit=1)[0]
-        if stated or len(opening.split()) <= len(str(self.gold).split()) + 3 or _COPULA.search(statement):
+        opening = EXPLANATION.split(statement, maxsplit=1)[0]
+        if stated or len(opening.split()) <= len(str(self.gold).split()) + 3 or COPULA.search(statement):
             # The span ends with the first sentence, so that a correction later in the line is seen.
             sentence = re.search(r"(?<=\w)[.!] +(?=[A-Z])", statement) if stated and count == 1 else None
             yield Found(start, start + (sentence.start() if sentence else len(statement)), statement)
@@ -133,9 +106,9 @@ class Exact(Verifier[Any]):
 
     def accepts(self, value: Any) -> bool:
         if self.number is not None:
-            return has_value(value, self.number)
+            return has_value(value, self.number, in_percent=self.in_percent)
         if isinstance(value, Node):
             return self.structure.matches(value, self.gold)
         if isinstance(self.gold, bool):
-            return any(self.structure.matches(parse(" ".join(_words(text))), self.gold) for text in _spellings(value))
-        return any(_same_text(text, self.gold) for text in _spellings(value))
+            return any(self.structure.matches(parse(" ".join(words(text))), self.gold) for text in readings(value))
+        return any(_same_text(text, self.gold) for text in readings(value))

@@ -62,7 +62,7 @@ class Position(Verifier[str]):
             value = fields.get("final_fen", next(iter(fields.values())) if len(fields) == 1 else None)
             for candidate in (value, text, *_THEIR_PLACEMENT.findall(text)[-1:]):
                 words = candidate.split(maxsplit=1) if isinstance(candidate, str) else []
-                if words and _squares(words[0]):
+                if words and _squares(words[0]) and not re.search(r"\d\d", words[0]):
                     return words[0] == self.placement
         return False
 

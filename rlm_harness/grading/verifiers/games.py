@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import chess
 
@@ -24,11 +24,19 @@ _MAX_PLIES = 20_000
 def _their_move_dict(response: str) -> dict[str, str] | None:
     for text in filter(None, (upstream.tail(response), response)):
         found = upstream.last_dict(text) or {}
-        if all(isinstance(key, str | int) and isinstance(value, str) for key, value in found.items()):
-            moves = {str(key): " ".join(value.split()) for key, value in found.items()}
-            if moves and all(re.fullmatch(r"[0-9]{1,9}", key) and value for key, value in moves.items()):
-                return moves
+        # A value that is not text is never a move, but it still keeps an earlier dict from being read.
+        moves = {
+            str(key).strip(): " ".join(value.split()) if isinstance(value, str) else "?" for key, value in found.items()
+        }
+        if moves and all(re.fullmatch(r"[0-9]{1,9}", key) and value for key, value in moves.items()):
+            return moves
     return None
+
+
+def _holds(given: str, forced: str) -> bool:
+    """Whether one move number's entry has, letter for letter, the side or sides that are forced."""
+    sides = zip_longest(given.split(), forced.split())
+    return all(wanted in (None, "...", move) for move, wanted in sides)
 
 
 def _words(text: str) -> list[str]:
@@ -119,13 +127,13 @@ class Reconstruction(Verifier[list[str]]):
         moves = _their_move_dict(response)
         if not moves or len(moves) > _MAX_PLIES or any(key != str(int(key)) for key in moves):
             return False
-        if any(moves.get(key) != value for key, value in self.forced.items()):
+        if not all(_holds(moves.get(key, ""), value) for key, value in self.forced.items()):
             return False
         board = chess.Board()
         try:
             for key in sorted(moves, key=int):
                 words = moves[key].split()
-                if len(words) > 2:
+                if len(words) > 2 or words == ["..."]:
                     return False
                 for word in words[1:] if words[0] == "..." else words:
                     board.push_san(word)

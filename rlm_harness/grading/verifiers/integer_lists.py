@@ -27,7 +27,7 @@ def number_of(item: Node) -> Fraction | None:
     if item.items is not None:
         return None
     text = undecorated(item.text).rpartition("=")[2].strip()
-    with_unit = re.fullmatch(rf"(-?{NUMBER}) (?!or\b|hundred|thousand|[mb]illion)[A-Za-z]{{1,20}}", text)
+    with_unit = re.fullmatch(rf"(-?{NUMBER}) (?!or\b|percent|hundred|thousand|[mb]illion)[A-Za-z]{{1,20}}", text)
     return number(with_unit[1] if with_unit else text)
 
 

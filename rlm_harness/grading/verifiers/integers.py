@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from rlm_harness.grading import algebra, upstream
-from rlm_harness.grading.reading.numbers import NUMBER, SCALES, SPELLED, number, spelled
+from rlm_harness.grading.reading.numbers import NUMBER, PERCENT, SCALES, SPELLED, asks_for_percentage, number, spelled
 from rlm_harness.grading.verifier import BadGoldError, Found, Verifier, expect
 from rlm_harness.records import Task
 
@@ -16,6 +16,7 @@ _CANDIDATE = re.compile(
     rf"(?P<body>(?!\({NUMBER}\)(?!{_OPERATOR})){_TERM}(?:{_OPERATOR}{_TERM}){{0,40}}+)"
     rf"(?: (?P<scale>{'|'.join(SCALES)})\b)?(?![\w^π√]|\.\d|[*×^/][a-z\\]|[-+*/×] ?(?:\n|\Z)| [-+*/×] ?\Z)"
 )
+_PERCENT = re.compile(PERCENT)
 _STEP_NUMBER = re.compile(r"[.)] +[A-Za-z]")
 
 
@@ -31,7 +32,9 @@ def numbers_in(text: str, *, stated: bool) -> Iterator[Found[Fraction | str]]:
             continue
         sign = "" if match["sign"] in (None, "+") else "-"
         value = number(sign + match["body"])
-        if value is None:
+        if percent := _PERCENT.match(text, match.end()):
+            yield Found(match.start(), percent.end(), f"{sign}{match['body']}%")
+        elif value is None:
             yield Found(*match.span(), sign + match["body"], working=True)
         else:
             yield Found(*match.span(), value * SCALES.get(match["scale"], 1))
@@ -48,9 +51,13 @@ def _numbers_a_step(text: str, match: re.Match[str], stated: bool) -> bool:
     return not stated or bool(re.search(r"\n\d\d?[.)] ", text[match.end() : match.end() + 999]))
 
 
-def has_value(found: Fraction | str, gold: Fraction) -> bool:
+def has_value(found: Fraction | str, gold: Fraction, *, in_percent: bool = False) -> bool:
+    """`in_percent` says that the question speaks of percentages, so that `25%` may mean 25 as well as 1/4."""
     if isinstance(found, Fraction):
         return found == gold
+    if found.endswith("%"):
+        amount = found.rstrip("%")
+        return has_value(amount, 100 * gold) or (in_percent and has_value(amount, gold))
     # "12-14" is more likely a range than a difference.
     if re.fullmatch(r"\d+-\d+", found):
         return False
@@ -60,6 +67,7 @@ def has_value(found: Fraction | str, gold: Fraction) -> bool:
 
 class Integer(Verifier[Fraction | str]):
     shape = "one integer"
+    in_percent = False
 
     def __init__(self, task: Task) -> None:
         self.gold = _gold(task.answer, "an integer as its answer")
@@ -68,10 +76,20 @@ class Integer(Verifier[Fraction | str]):
         return upstream.integer(response) == self.gold
 
     def find(self, text: str, *, stated: bool) -> Iterator[Found[Fraction | str]]:
-        return numbers_in(text, stated=stated)
+        found = numbers_in(text, stated=stated)
+        # In prose, a percentage that nobody asked for is a remark, such as a level of confidence.
+        return (each for each in found if stated or self.in_percent or text[each.end - 1] != "%")
 
     def accepts(self, value: Fraction | str) -> bool:
-        return has_value(value, Fraction(self.gold))
+        return has_value(value, Fraction(self.gold), in_percent=self.in_percent)
+
+
+class OwnInteger(Integer):
+    """A user's question may ask for a percentage. None of LongCoT's integers is one."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.in_percent = asks_for_percentage(task.prompt)
 
 
 class ChessInteger(Integer):

@@ -2,35 +2,23 @@
 
 import re
 from collections.abc import Iterator
-from fractions import Fraction
+from functools import partial
 from typing import Any
 
-from rlm_harness.grading import algebra, upstream
+from rlm_harness.grading import algebra, upstream, upstream_mathematics
 from rlm_harness.grading.reading.lists import flat_lists, undecorated
 from rlm_harness.grading.reading.markup import plain
 from rlm_harness.grading.reading.nodes import Node, parse
-from rlm_harness.grading.reading.numbers import number, with_digits
+from rlm_harness.grading.reading.numbers import PERCENT, asks_for_percentage, number, with_digits
 from rlm_harness.grading.verifier import Found, Verifier, expect
 from rlm_harness.records import Task
 
 _MAX_ITEM_CHARS = 5_000
-_THEIR_WORDS = {"sqrt", "cbrt", "log", "ln", "sin", "cos", "tan", "arctan", "abs", "pi", "frac", "binom"}
-_THEIR_REWRITES = [
-    (r"[−–—]", "-"),
-    (r"π|\\pi", "pi"),
-    (r"√ ?(\d+|[a-z])", r"sqrt(\1)"),
-    (r"∛ ?(\d+|[a-z])", r"cbrt(\1)"),
-    ("√", "sqrt"),
-    ("∛", "cbrt"),
-    (r"\^\{([^{}]*)\}", r"^(\1)"),
-    (r"\\frac\{([^{}]*)\}\{([^{}]*)\}", r"((\1)/(\2))"),
-    (r"\s+", " "),
-]
 _CHANGES_A_VALUE = (
     r"(?:or|and|not|to|at|more|less|fewer|than|plus|minus|times|over|squared|cubed|factorial|halves|half|thirds?"
     r"|quarters?|dozen|hundred|thousand|[mb]illion|pi|max|min|[ap]m)\b"
 )
-_UNIT = re.compile(rf"(?<=[\d)}}π])(?: ?°| ?%|(?: (?!{_CHANGES_A_VALUE})[A-Za-z]{{2,20}}){{1,3}}(?:\^\(?[23]\)?)?)\Z")
+_UNIT = re.compile(rf"(?<=[\d)}}π])(?: ?°|(?: (?!{_CHANGES_A_VALUE})[A-Za-z]{{2,20}}){{1,3}}(?:\^\(?[23]\)?)?)\Z")
 _WORDINGS: list[tuple[str, Any]] = [
     (r"\b([ap])\.? ?m\b\.?", r" \1m "),
     (r"\b(1[3-9]|2[0-3]):(\d\d)\b", lambda time: f"{int(time[1]) - 12}:{time[2]} pm"),
@@ -49,26 +37,6 @@ _WORDINGS: list[tuple[str, Any]] = [
     (r"\b(?:all|the|and|on)\b|'", " "),
     (r"(?<=[a-z]{3})s\b", ""),
 ]
-
-
-def _passes_word_filter(item: str) -> bool:
-    words = {word.lower() for word in re.findall(r"[A-Za-z]{2,}", item)}
-    return words <= _THEIR_WORDS and not re.search(r"(?i)[;<>]|[ap]\.m\.", item)
-
-
-def _their_form(item: str) -> str:
-    item = upstream.unquoted(item.strip()).replace("$", "").strip().removesuffix(".")
-    for pattern, replacement in _THEIR_REWRITES:
-        item = re.sub(pattern, replacement, item)
-    return item.strip()
-
-
-def _passes_upstream(item: str, gold: str) -> bool:
-    if len(item) > _MAX_ITEM_CHARS or not (_passes_word_filter(item) and _passes_word_filter(gold)):
-        return False
-    item, gold = _their_form(item), _their_form(gold)
-    left, right = algebra.parse(item, upstream=True), algebra.parse(gold, upstream=True)
-    return algebra.equal(left, right) if left and right else item.replace(" ", "") == gold.replace(" ", "")
 
 
 def _expression(text: str) -> algebra.Expression | None:
@@ -99,8 +67,11 @@ def _members(text: str) -> list[str]:
     return [item.text for item in parse(text).items or ()] or re.split(r",? and |, | & ", text)
 
 
-def same_result(item: str, gold: str) -> bool:
-    """Equal in value where the gold is an expression, and in wording where it is not. There is no tolerance."""
+def same_result(item: str, gold: str, *, in_percent: bool = False) -> bool:
+    """Equal in value where the gold is an expression, and in wording where it is not. There is no tolerance.
+
+    `in_percent` says that the question speaks of percentages, so that `25%` may mean 25 as well as 1/4.
+    """
     if len(item) > _MAX_ITEM_CHARS:
         return False
     # JSON escapes in an item were decoded after the response was made plain.
@@ -109,10 +80,9 @@ def same_result(item: str, gold: str) -> bool:
         return True
     result = _result(item)
     if wanted := _expression(gold):
-        given = _expression(_UNIT.sub("", with_digits(result)))
-        if given and result.endswith("%") and (algebra.rational(wanted) or 1) < 1:
-            given = algebra.Expression("/", (given, algebra.Expression("number", number=Fraction(100))))
-        return given is not None and algebra.equal(given, wanted)
+        amount, is_percentage = re.subn(rf"{PERCENT}\Z", "", with_digits(result))
+        readings = [f"({amount})/100", *([amount] if in_percent else [])] if is_percentage else [_UNIT.sub("", amount)]
+        return any(given and algebra.equal(given, wanted) for given in map(_expression, readings))
     parts = _members(gold)
     if len(parts) > 1 and all(map(_expression, parts)):
         return _same_members(_members(result), parts, ordered=gold[0] in "([")
@@ -139,10 +109,11 @@ class Results(Verifier[Node]):
             gold = [item.text for item in parse(gold).items or [Node(gold)]]
         items = expect(list[str | int | float], gold if isinstance(gold, list) else [gold], "a list of results")
         self.gold = [expect(str, str(item).strip(), "a list of results, none of them empty") for item in items]
+        self.in_percent = asks_for_percentage(task.prompt)
 
     def official(self, response: str) -> bool:
         items = upstream.split_items(upstream.answer_group(response) or "[]", "[({", "])}")
-        return len(items) == len(self.gold) and all(map(_passes_upstream, items, self.gold))
+        return len(items) == len(self.gold) and all(map(upstream_mathematics.passes, items, self.gold))
 
     def find(self, text: str, *, stated: bool) -> Iterator[Found[Node]]:
         def fits(node: Node) -> bool:
@@ -160,4 +131,5 @@ class Results(Verifier[Node]):
 
     def accepts(self, value: Node) -> bool:
         items = [item.text for item in value.items or ()]
-        return len(items) == len(self.gold) and all(map(same_result, items, self.gold))
+        same = partial(same_result, in_percent=self.in_percent)
+        return len(items) == len(self.gold) and all(map(same, items, self.gold))

@@ -10,8 +10,9 @@ from rlm_harness.grading.verifier import BadGoldError, Found, Verifier, expect
 from rlm_harness.grading.verifiers.notation import MOVE, legal_move, lines_in, moves_in, position_in, spelling
 from rlm_harness.records import Task
 
-_SAN = r"(?:O-O(?:-O)?|[KQRBN]?[a-h]?[1-8]?x?[a-h][1-8](?:=[QRBN])?)[+#]?[!?]{0,2}"
-_TRIPLE = re.compile(rf"\[\s*({_SAN})\s*,\s*({_SAN})\s*,\s*({_SAN})\s*\]")
+_SAN = r"(?:O-O(?:-O)?|(?:[KQRBN][a-h]?[1-8]?x?|[a-h]?x|)[a-h][1-8](?:=[QRBN])?)[+#]?[!?]{0,2}"
+_THEN = r"(?:\s*+,\s*+|\s++)"
+_TRIPLE = re.compile(rf"\[\s*+({_SAN}){_THEN}({_SAN}){_THEN}({_SAN})\s*+\]")
 
 
 def same_line(position: chess.Board | None, line: Sequence[str], gold: Sequence[str]) -> bool:
@@ -82,9 +83,8 @@ class BestMoves(Verifier[list[str]]):
         line = (upstream.tail(response) or "").partition("\n")[0].strip()
         if line.startswith("[") and line.endswith("]"):
             line = line[1:-1]
-        words = (re.sub(r"^\d+\.+", "", word) for word in re.split(r"[,\s]+", line))
-        moves = [word for word in words if re.fullmatch(_SAN, word)]
-        if len(moves) != 3:
+        moves = [word for word in line.replace(",", " ").split() if not re.fullmatch(r"\d+\.+", word)]
+        if len(moves) != 3 or not all(re.fullmatch(_SAN, move) for move in moves):
             triples = _TRIPLE.findall(response)
             moves = triples[-1] if triples else re.findall(_SAN, response)[-3:]
         return _unmarked(moves) == _unmarked(self.gold)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from rlm_harness.grading import upstream
@@ -19,14 +19,18 @@ def instance_of(task: Task) -> dict[str, Any]:
     return expect(dict[str, Any], task.problem.get("instance"), "the puzzle as problem.instance")
 
 
-def _official_rows(response: str, fits: Callable[[Rows], bool]) -> Rows | None:
+def _list_of(item: str, count: int | None = None) -> str:
+    """A pattern for a plain list of `count` items, or of any number."""
+    items = rf"{item}\s*+(?:,\s*+{item}\s*+)"
+    return rf"\[\s*+(?:{items}*+)?\]" if count is None else rf"\[\s*+{items}{{{count - 1}}}\]"
+
+
+def _official_rows(response: str, *, width: int, height: int | None = None) -> Rows:
+    """Without a marker, the last plain table of this size counts, even inside other brackets."""
     after = upstream.tail(response)
-    for group in upstream.groups(after)[:1] if after else reversed(upstream.groups(response)):
-        if after or re.fullmatch(r"\[\s*\[[-\d\s,\[\]]*", group):
-            value = upstream.with_integers(upstream.literal(group))
-            if isinstance(value, list) and value and all(map(is_integer_list, value)) and fits(value):
-                return value
-    return None
+    found = upstream.groups(after)[:1] if after else re.findall(_list_of(_list_of(r"-?\d++", width), height), response)
+    value = upstream.with_integers(upstream.literal(found[-1])) if found else None
+    return value if isinstance(value, list) and all(map(is_integer_list, value)) else []
 
 
 class Blocks(Verifier[Node]):
@@ -39,8 +43,8 @@ class Blocks(Verifier[Node]):
         self.goal = expect(Rows, instance.get("goal_state"), "stacks of integers as instance.goal_state")
 
     def official(self, response: str) -> bool:
-        moves = _official_rows(response, lambda rows: all(len(row) == 3 for row in rows))
-        return moves is not None and self._solves(moves)
+        moves = _official_rows(response, width=3)
+        return bool(moves) and self._solves(moves)
 
     def find(self, text: str, *, stated: bool) -> Iterator[Found[Node]]:
         for found in tables(text, is_row):
@@ -82,8 +86,8 @@ class Sudoku(Verifier[Node]):
             raise BadGoldError(should_be)
 
     def official(self, response: str) -> bool:
-        grid = _official_rows(response, self._has_size)
-        return grid is not None and self._solves(grid)
+        grid = _official_rows(response, width=self.side, height=self.side)
+        return self._has_size(grid) and self._solves(grid)
 
     def find(self, text: str, *, stated: bool) -> Iterator[Found[Node]]:
         digits = re.finditer(rf"\b\d{{{self.side**2}}}\b", text)

@@ -35,7 +35,10 @@ class Sokoban(Verifier[str]):
 
     def official(self, response: str) -> bool:
         after = upstream.tail(response)
-        plans = re.findall(r"\A[UDLRudlr\s]+", after) if after else re.findall(r"\b[UDLRudlr]++\b", response)
+        if after:
+            plans = re.findall(r"\A[UDLRudlr\s]+", after)
+        else:
+            plans = [word for word in re.findall("[A-Za-z]+", response) if not word.strip("UDLRudlr")]
         return bool(plans) and self._solves("".join(plans[-1].upper().split()), skip_blocked=True)
 
     def find(self, text: str, *, stated: bool) -> Iterator[Found[str]]:
