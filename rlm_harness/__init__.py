@@ -24,14 +24,24 @@ if TYPE_CHECKING:
     from rlm_harness.models import Price as Price
     from rlm_harness.records import Allowance as Allowance
     from rlm_harness.records import Sampling as Sampling
+    from rlm_harness.report.as_json import report_json as report_json
     from rlm_harness.report.figures import figures as figures
+    from rlm_harness.report.figures import save_figures as save_figures
     from rlm_harness.report.html import write_html as write_html
     from rlm_harness.report.submission import export_longcot as export_longcot
+    from rlm_harness.report.tables import report_tables as report_tables
+    from rlm_harness.report.tables import to_latex as to_latex
+    from rlm_harness.report.tables import to_markdown as to_markdown
+    from rlm_harness.runs.auditing import audit_paths as audit_paths
+    from rlm_harness.runs.auditing import record_verdict as record_verdict
     from rlm_harness.runs.checking import export_check_sheet as export_check_sheet
     from rlm_harness.runs.checking import import_check_sheet as import_check_sheet
     from rlm_harness.runs.estimate import estimate as estimate
     from rlm_harness.runs.rejudging import judge_run as judge_run
+    from rlm_harness.runs.replay import replay_run as replay_run
     from rlm_harness.runs.runner import run as run
+    from rlm_harness.runs.scoring import override_grade as override_grade
+    from rlm_harness.runs.scoring import score as score
     from rlm_harness.runs.settings import RunSettings as RunSettings
     from rlm_harness.runs.store import Run as Run
     from rlm_harness.tasks import load_tasks as load_tasks
@@ -62,6 +72,16 @@ _HOMES = {
     "write_html": "report.html",
     "figures": "report.figures",
     "export_longcot": "report.submission",
+    "score": "runs.scoring",
+    "override_grade": "runs.scoring",
+    "audit_paths": "runs.auditing",
+    "record_verdict": "runs.auditing",
+    "replay_run": "runs.replay",
+    "save_figures": "report.figures",
+    "report_tables": "report.tables",
+    "to_markdown": "report.tables",
+    "to_latex": "report.tables",
+    "report_json": "report.as_json",
     "InputError": "errors",
     "EpisodeError": "errors",
 }

@@ -59,6 +59,10 @@ def subcall_error(call: Call) -> str | None:
     return None
 
 
+def child_error(outcome: str) -> ToolError:
+    return ToolError(f"The child episode gave no answer ({outcome}).")
+
+
 def model_tools(
     ask: Callable[[list[Any]], list[str | ToolError]], recurse: Callable[[str], str] | None = None
 ) -> dict[str, Callable[..., Any]]:

@@ -1,6 +1,7 @@
 """What an episode and its children share, and their one way to call a model."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -40,6 +41,10 @@ class Agent:
     open_sandbox: Callable[[], Sandbox]
     budget: Budget | None = None
 
+    def catching_up(self) -> AbstractContextManager[object]:
+        """Stops the episode's clock while a finished cell runs again, since its time was counted the first time."""
+        return self.budget.clock(calling=1) if self.budget else nullcontext()
+
     def ask(
         self,
         model: str,
@@ -49,13 +54,12 @@ class Agent:
         at: str,
         step: int,
         slot: str,
-        order: int = 0,
         prompt: str | None = None,
     ) -> Call:
         """The reply that the log holds for this slot, or else a new one."""
 
         def record(call: Call) -> None:
-            self.journal.add(Called(at=at, step=step, slot=slot, order=order, call=call))
+            self.journal.add(Called(at=at, step=step, slot=slot, call=call))
 
         return self.journal.reply(at, step, slot) or self.gateway.call(
             model, messages, role=role, record=record, budget=self.budget, prompt=prompt

@@ -52,6 +52,8 @@ def play(agent: Agent, start: Started, answer: Callable[[], Answer]) -> Ended:
         else:
             agent.journal.add(ended("unfinished" if isinstance(error, RunStopped) else "error", error))
             raise
+    if start.at in agent.journal.diverged:
+        end = end.model_copy(update={"limits": (*end.limits, "diverged_on_resume")})
     agent.journal.add(end)
     return end
 

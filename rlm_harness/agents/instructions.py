@@ -7,38 +7,38 @@ from string import Template
 from rlm_policies import Policy
 
 _RECURSION = (
-    "\n- `rlm_query(text)` hands a subproblem to an agent like you, with its own REPL and the same rule, and returns "
+    '`rlm_query("...")` hands a subproblem to an agent like you, with its own REPL and the same rule, and returns '
     "its answer as a string. It is slow, and its sub-calls count against yours."
 )
 
 
 def instructions(
-    policy: Policy,
-    *,
-    task: str,
-    inputs: Sequence[str],
-    outputs: dict[str, str],
-    tools: str,
-    recursion: bool,
-    in_turns: bool = False,
+    policy: Policy, *, task: str, inputs: Sequence[str], outputs: dict[str, str], tools: str, in_turns: bool
 ) -> str:
-    """`outputs` gives each field of `SUBMIT` its description."""
+    """The part that an optimiser may rewrite and a saved program keeps. `outputs` describes each field of `SUBMIT`."""
     template = Template((Path(__file__).parent / "instructions.md").read_text(encoding="utf-8"))
     return template.substitute(
         task=task,
         inputs=", ".join(f"`{name}`" for name in inputs),
-        recursion=_RECURSION if recursion else "",
         submit=", ".join(f"{name}=..." for name in outputs),
         tools=tools,
         unit="turn" if in_turns else "episode",
-        step_scope=" for each turn" if in_turns else "",
-        subcall_scope=" for the whole conversation" if in_turns else "",
         outputs="\n".join(f"- `{name}`: {description}" for name, description in outputs.items()),
-        rule=policy.rule,
         advice=policy.advice,
-        environment=environment(policy),
-        **policy.limits.model_dump(include={"max_steps", "max_subcalls", "max_output_chars"}),
     ).strip()
+
+
+def conditions(policy: Policy, *, recursion: bool, in_turns: bool) -> str:
+    """The part that is added to every request, since it is enforced and audited whatever the instructions say."""
+    limits = policy.limits
+    steps, subcalls = (
+        ("steps for each turn", "sub-calls for the whole conversation") if in_turns else ("steps", "sub-calls")
+    )
+    allowed = (
+        f"{environment(policy)} You have {limits.max_steps} {steps} and {limits.max_subcalls} {subcalls}, "
+        f"and you see up to {limits.max_output_chars} characters of each cell's output."
+    )
+    return "\n\n".join(filter(None, (_RECURSION if recursion else "", policy.rule, allowed)))
 
 
 def environment(policy: Policy) -> str:

@@ -23,21 +23,22 @@ class Journal:
         self._subcalls: set[tuple[str, int, str]] = set()
         for event in past:
             self._index(event)
-        self._origin = time.monotonic() - (self._events[-1].elapsed if self._events else 0.0)
-
-    @property
-    def elapsed(self) -> float:
-        return time.monotonic() - self._origin
+        self.elapsed_before = self._events[-1].elapsed if self._events else 0.0
+        origin = time.monotonic() - self.elapsed_before
+        self.clock: Callable[[], float] = lambda: time.monotonic() - origin
+        """An episode with a budget sets this to the budget's clock, so that a resume goes on from the same time."""
+        self.diverged: set[str] = set()
+        """The episodes in which a finished cell did something else when it ran again."""
 
     def add(self, event: Event) -> None:
         with self._lock:
-            event = event.model_copy(update={"elapsed": round(self.elapsed, 4)})
+            event = event.model_copy(update={"elapsed": round(self.clock(), 4)})
             if self._write:
                 self._write(event)
             self._index(event)
 
     def start(self, event: Started) -> None:
-        if event.at not in self._starts:
+        if not self.has_started(event.at):
             self.add(event)
 
     def episode(self) -> Episode:
@@ -49,7 +50,7 @@ class Journal:
             return [event.call for event in self._events if isinstance(event, Called)]
 
     def attempts(self, at: str, step: int) -> dict[str, Called]:
-        """The latest attempt at each of a step's requests, by slot."""
+        """The latest attempt at each of a step's requests, by slot, in the order in which they ended."""
         with self._lock:
             return dict(self._calls.get((at, step), {}))
 
@@ -60,10 +61,8 @@ class Journal:
     def step(self, at: str, number: int) -> Stepped | None:
         return self._steps.get((at, number))
 
-    def children(self, at: str, step: int) -> list[Started]:
-        with self._lock:
-            found = [start for start in self._starts.values() if start.parent == at and start.step == step]
-        return sorted(found, key=lambda start: start.order)
+    def has_started(self, at: str) -> bool:
+        return at in self._starts
 
     def end(self, at: str) -> Ended | None:
         """How an episode ended, unless it is still to go on."""
@@ -90,6 +89,7 @@ class Journal:
                 if event.parent is not None:
                     self._subcalls.add((event.parent, event.step, event.at))
             case Called():
+                self._calls[event.at, event.step].pop(event.slot, None)
                 self._calls[event.at, event.step][event.slot] = event
                 if event.call.role == "sub":
                     self._subcalls.add((event.at, event.step, event.slot))

@@ -5,6 +5,7 @@ which is why the dependency is bounded to one minor version.
 """
 
 import contextvars
+import functools
 import logging
 import typing
 from collections.abc import Callable, Iterator
@@ -19,7 +20,7 @@ from dspy.utils.exceptions import AdapterParseError
 from rlm_harness.agents.adapter import QuickAdapter
 from rlm_harness.agents.episode import EpisodeOver
 from rlm_harness.agents.fences import NoCodeError, code_in_field, code_in_reply
-from rlm_harness.agents.instructions import instructions
+from rlm_harness.agents.instructions import conditions, instructions
 from rlm_harness.agents.session import Session
 from rlm_harness.agents.tools import sandbox_tool
 from rlm_harness.records import Step
@@ -40,7 +41,7 @@ class Loop(dspy.RLM):  # type: ignore[misc]
 
     def __init__(self, signature: Any, policy: Policy, *, depth: int = 1, **options: Any) -> None:
         self.policy = policy
-        self.recursion = depth < policy.limits.max_depth
+        self._conditions = conditions(policy, recursion=depth < policy.limits.max_depth, in_turns=self.in_turns)
         limits = policy.limits
         super().__init__(
             signature,
@@ -67,17 +68,13 @@ class Loop(dspy.RLM):  # type: ignore[misc]
             inputs=list(self.signature.input_fields),
             outputs={name: _describe(field) for name, field in self.signature.output_fields.items()},
             tools="".join(f"\n- `{name}({', '.join(t.args or ())})`: {t.desc or ''}" for name, t in self.tools.items()),
-            recursion=self.recursion,
             in_turns=self.in_turns,
         )
         return action.with_instructions(text), extract
 
     def _action_signature_for_current_factory(self, *_: Any) -> Any:
         signature = self.generate_action.signature
-        if self.policy.rule in signature.instructions:
-            return signature
-        # An optimiser may rewrite the advice, but the model is audited against the rule, so it must be told.
-        return signature.with_instructions(f"{signature.instructions}\n\n{self.policy.rule}")
+        return _instructed(signature, f"{signature.instructions}\n\n{self._conditions}")
 
     def _build_variables(self, **inputs: Any) -> list[Any]:
         # DSPy would turn its media markers in a preview into attachments.
@@ -138,6 +135,11 @@ class Loop(dspy.RLM):  # type: ignore[misc]
             raise EpisodeOver("limit", "The steps ran out, and no answer could be extracted.", "steps") from None
         finally:
             session.end_extraction()
+
+
+@functools.lru_cache(maxsize=64)
+def _instructed(signature: Any, text: str) -> Any:
+    return signature.with_instructions(text)
 
 
 def _entry(step: Step, ending: str = "") -> Any:

@@ -40,9 +40,7 @@ def open_session(agent: Agent, start: Started, images: Images, depth: int = 1) -
     def run_child(at: str, prompt: str, step: int, order: int) -> Ended:
         shared = parent.model_dump(include={"task", "domain", "arm", "repeat", "seed"})
         child = Episode(id=f"{parent.id}/{step}.{order + 1}", prompt=prompt, **shared)
-        return play_rlm(
-            agent, Started(at=at, parent=start.at, step=step, order=order, episode=child), images, depth + 1
-        )
+        return play_rlm(agent, Started(at=at, parent=start.at, step=step, episode=child), images, depth + 1)
 
     recursion = depth < agent.policy.limits.max_depth
     with closing(Session(agent, parent, start.at, images, run_child if recursion else None)) as session:

@@ -1,6 +1,6 @@
 """One RLM episode in progress: its REPL, its steps so far, and the root model as DSPy sees it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import dspy
@@ -104,9 +104,8 @@ class Session:
             return self._sandbox.run(code, step=self.number, variables=variables, tools=tools, submit_fields=fields)
 
         if done := self.agent.journal.step(self.at, self.number):
-            # The model goes on from what it was told then. The cell runs again only to bring its variables back.
-            if done.step.ran and done.step.status != "killed" and run().status == "killed":
-                raise SandboxError(f"step {self.number} was killed when it ran again to resume the episode")
+            if done.step.ran and done.step.status != "killed":
+                self._catch_up(done.step, run)
             return self._keep(done.step), done.submitted
 
         if why := refusal(self._so_far(), code, self.agent.policy):
@@ -127,9 +126,21 @@ class Session:
             evidence=Evidence.model_validate(cell.evidence),
             seconds=cell.seconds,
         )
-        return self._keep(step, limits - {""}, submitted), submitted
+        return self._keep(step, limits - {""}, submitted, subcalls.asked), submitted
 
-    def _keep(self, step: Step, limits: set[str] | None = None, submitted: dict[str, Any] | None = None) -> Step:
+    def _catch_up(self, before: Step, run: Callable[[], Cell]) -> None:
+        """Run a finished cell again to bring its variables back. The model goes on from what it was told before."""
+        with self.agent.catching_up():
+            cell = run()
+        if cell.status == "killed":
+            raise SandboxError(f"step {self.number} was killed when it ran again to resume the episode")
+        printed = cell_text(cell, self.agent.policy.limits.max_output_chars).rstrip()
+        if cell.status != before.status or (cell.submitted is None and printed != before.output.rstrip()):
+            self.agent.journal.diverged.add(self.at)
+
+    def _keep(
+        self, step: Step, limits: Iterable[str] = (), submitted: dict[str, Any] | None = None, asked: Iterable[str] = ()
+    ) -> Step:
         step = step.model_copy(update={"turn": self.turn})
         if not self.agent.journal.step(self.at, self.number):
             self.agent.journal.add(
@@ -137,7 +148,8 @@ class Session:
                     at=self.at,
                     number=self.number,
                     step=step,
-                    limits=tuple(sorted(limits or ())),
+                    asked=tuple(asked),
+                    limits=tuple(sorted(limits)),
                     submitted=storable(submitted),
                 )
             )
@@ -154,8 +166,8 @@ class Session:
         return self.header.model_copy(update={"steps": tuple(steps)})
 
     def _subcalls(self, number: int) -> tuple[Call, ...]:
-        attempts = sorted(self.agent.journal.attempts(self.at, number).values(), key=lambda called: called.order)
-        return tuple(called.call for called in attempts if called.call.role == "sub")
+        attempts, done = self.agent.journal.attempts(self.at, number), self.agent.journal.step(self.at, number)
+        return tuple(attempts[slot].call for slot in (done.asked if done else ()) if slot in attempts)
 
 
 class _RootLM(dspy.BaseLM):  # type: ignore[misc]

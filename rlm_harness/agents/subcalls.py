@@ -9,11 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from rlm_harness.agents.agent import Agent
+from rlm_harness.agents.arrivals import Arrivals
 from rlm_harness.agents.images import Images
 from rlm_harness.models import BudgetExceeded, CallFailed
 from rlm_harness.records import Call
 from rlm_harness.records.events import Ended
-from rlm_harness.repl_rules import model_tools, prompt_text, subcall_error
+from rlm_harness.repl_rules import child_error, model_tools, prompt_text, subcall_error
 from rlm_sandbox import StopCell, ToolError
 
 RunChild = Callable[[str, str, int, int], Ended]
@@ -31,14 +32,13 @@ class SubCalls:
         self._images = images
         self._run_child = run_child
         self._lock = threading.Lock()
-        self._asked: Counter[str] = Counter()
-        self._order = 0
+        self._times: Counter[str] = Counter()
         self._done = agent.journal.step(at, step)
-        recorded = agent.journal.attempts(at, step).values() if self._done else ()
-        self._unused = {
-            each.slot: each.call for each in sorted(recorded, key=lambda e: e.order) if each.call.role == "sub"
-        }
-        self._unused_children = [child.at for child in agent.journal.children(at, step)] if self._done else []
+        recorded, before = agent.journal.attempts(at, step), self._done.asked if self._done else ()
+        self._unused = {slot: recorded[slot].call for slot in before if slot in recorded}
+        self._unused_children = [name for name in before if agent.journal.has_started(name)]
+        self._arrivals = Arrivals(slot for slot in recorded if slot in self._unused)
+        self.asked: list[str] = []
         self.limits: set[str] = set()
 
     def tools(self) -> dict[str, Callable[..., Any]]:
@@ -50,7 +50,7 @@ class SubCalls:
             slots = self._slots(texts, "")
             known = self._rebuild(slots)
             self._claim([slot for slot in slots if slot not in known], texts, "")
-            first, self._order = self._order, self._order + len(texts)
+            self.asked += slots
         failed = threading.Event()
 
         def ask(index: int) -> Call | None:
@@ -58,14 +58,16 @@ class SubCalls:
             if failed.is_set():
                 return None
             try:
-                return known.get(slots[index]) or self._buy(texts[index], slots[index], first + index)
+                return known.get(slots[index]) or self._buy(texts[index], slots[index])
             except BaseException:
                 failed.set()
                 raise
 
         if len(texts) == 1:
+            self._arrivals.wait_turn(slots[0])
             calls = [ask(0)]
         else:
+            self._arrivals.passed(slots)
             with ThreadPoolExecutor(_BATCH_WIDTH, thread_name_prefix="sub-call") as pool:
                 futures = [pool.submit(contextvars.copy_context().run, ask, index) for index in range(len(texts))]
             # A fault of the server's or the run's outranks an episode's limit.
@@ -75,7 +77,7 @@ class SubCalls:
             calls = [future.result() for future in futures]
         return [self._reply(call) for call in calls if call]
 
-    def _buy(self, text: str, slot: str, order: int) -> Call:
+    def _buy(self, text: str, slot: str) -> Call:
         messages = [{"role": "user", "content": self._images.content(text)}]
         try:
             return self._agent.ask(
@@ -85,7 +87,6 @@ class SubCalls:
                 at=self._at,
                 step=self._step,
                 slot=slot,
-                order=order,
                 prompt=text,
             )
         except BudgetExceeded as exceeded:
@@ -111,10 +112,11 @@ class SubCalls:
                 at = at if at in self._unused_children else self._unused_children[0]
                 self._unused_children.remove(at)
             self._claim([at], [prompt], prefix)
-            order, self._order = self._order, self._order + 1
+            order = len(self.asked)
+            self.asked.append(at)
         end = self._run_child(at, prompt, self._step, order)
         if end.response is None:
-            raise ToolError(f"The child episode gave no answer ({end.outcome}).")
+            raise child_error(end.outcome)
         return end.response
 
     def _slots(self, texts: list[str], prefix: str) -> list[str]:
@@ -123,7 +125,7 @@ class SubCalls:
         for text in texts:
             name = _name(text, prefix)
             seen[name] += 1
-            slots.append(f"{name}.{self._asked[name] + seen[name]}")
+            slots.append(f"{name}.{self._times[name] + seen[name]}")
         return slots
 
     def _rebuild(self, slots: list[str]) -> dict[str, Call]:
@@ -152,7 +154,7 @@ class SubCalls:
                 "Go on from the results that you have.",
                 "subcalls",
             )
-        self._asked.update(_name(text, prefix) for text in texts)
+        self._times.update(_name(text, prefix) for text in texts)
 
 
 def _name(text: str, prefix: str) -> str:

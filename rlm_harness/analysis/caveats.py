@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from rlm_harness.analysis.baselines import same_model, shared_tasks
 from rlm_harness.analysis.grouping import group
@@ -71,6 +72,11 @@ def about_arms(study: Study, summaries: Sequence[ArmSummary], *, without_known_b
     if bad := {result.task for arm in study.arms for result in arm.results if result.known_bad}:
         fate = "left out" if without_known_bad else "included (--without-known-bad leaves them out)"
         yield Caveat("known_bad", f"Known-bad gold answers are {fate}: {plural(len(bad), 'task')}.")
+    rlms = [(each, each.policy.limits) for each in study.arms if each.repl and each.policy]
+    for (first, limits), (other, others) in product(rlms[:1], rlms[1:]):
+        if limits != others:
+            differing = ", ".join(_differing_settings(other, first))
+            yield Caveat("different_limits", f"{other.name} and {first.name} have different limits: {differing}.")
     versions = {r.audit.auditor_version for arm in study.arms if arm.repl for r in arm.results} - {""}
     if len(versions) > 1:
         listed = ", ".join(sorted(versions))

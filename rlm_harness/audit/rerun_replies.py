@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rlm_harness.records import Call, Episode, Step
-from rlm_harness.repl_rules import prompt_text, subcall_error
+from rlm_harness.repl_rules import child_error, prompt_text, subcall_error
 from rlm_sandbox import StopCell, ToolError
 
 # Code that retries on a bad reply asks more often than the record did; code that retries for ever must end.
@@ -87,7 +87,7 @@ class Replies:
         if isinstance(reply, Episode) and recorded:
             self.children.append(reply.model_copy(update={"prompt": prompt}))
             if reply.response is None:
-                return ToolError(f"The child episode gave no answer ({reply.outcome}).")
+                return child_error(reply.outcome)
         else:
             self.subcalls.append(Call(role="sub", prompt=prompt, response=text))
         return text

@@ -25,6 +25,7 @@ def describe(estimate: Estimate, allowance: Allowance) -> str:
             for model, price in estimate.prices.items()
         ),
         *(f"Warning: {note}" for note in plan.warnings()),
+        *(f"The run would not start: {obstacle}" for obstacle in estimate.obstacles),
     ]
     for arm in estimate.arms:
         lines += ["", *_arm_lines(arm)]

@@ -1,6 +1,7 @@
 """The `rlm-harness` entry point."""
 
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -31,6 +32,10 @@ def build_app() -> typer.Typer:
 def main() -> None:
     # DSPy would otherwise fetch model metadata from the network on first use.
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
+    for stream in (sys.stdout, sys.stderr):
+        # Models write any character, and a cluster's batch jobs often have an ASCII locale.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         build_app()(prog_name="rlm-harness")
     except InputError as error:

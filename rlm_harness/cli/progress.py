@@ -18,10 +18,16 @@ from rlm_harness.runs.scheduler import Progress
 _SECONDS_BETWEEN_LINES = 10.0
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit. A run goes on when nobody reads its progress any more."""
+        self.quiet = True
+
+
 @contextmanager
 def watching() -> Iterator[Callable[[Progress], None]]:
     """Yields the watcher for a run. Meanwhile a scheduler's SIGTERM stops the run as Ctrl-C does."""
-    console = Console(file=sys.stderr, soft_wrap=True)
+    console = _Console(file=sys.stderr, soft_wrap=True)
     columns = (BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
     bar = Bar(*columns, console=console, transient=True, auto_refresh=False, redirect_stdout=False)
     task = bar.add_task("", total=None)

@@ -15,7 +15,7 @@ from rlm_harness.models.budget import Budget
 from rlm_harness.models.connection import Connection
 from rlm_harness.models.failures import AttemptFailed, CallFailed, RunStopped
 from rlm_harness.models.prices import Price
-from rlm_harness.models.route import Route
+from rlm_harness.models.route import Route, given_price
 from rlm_harness.models.routing import Router
 from rlm_harness.models.sampling import check_sampling
 from rlm_harness.records import Allowance, Call, Role, Sampling
@@ -59,7 +59,14 @@ class Gateway:
             route.check_fits(allowance)
 
     def price(self, model: str) -> Price | None:
-        tariff = self._route(model).tariff
+        """Also for a model whose key is not set yet."""
+        try:
+            tariff = self._route(model).tariff
+        except InputError:
+            from rlm_harness.models.catalogue import listed_profile  # loads DSPy
+
+            provider, _, name = model.partition("/") if "/" in model else ("openai", "", model)
+            tariff = given_price(model, self.connection) or listed_profile(provider, name, None).tariff
         return tariff.headline if tariff else None
 
     @property

@@ -8,6 +8,7 @@ from rlm_harness.models.backend import Backend, Message, Reply, Usage, parts_of
 from rlm_harness.models.connection import Connection
 from rlm_harness.models.failures import AttemptFailed
 from rlm_harness.models.health import Health
+from rlm_harness.models.prices import Price
 from rlm_harness.models.redaction import Redactor
 from rlm_harness.models.thinking import split_thinking
 from rlm_harness.models.throttle import Throttle
@@ -19,6 +20,11 @@ _TOKENS_PER_PART = 16
 _TOKENS_PER_IMAGE = 50_000
 
 
+def given_price(model: str, connection: Connection) -> Price | None:
+    prices = {name.removeprefix("openai/"): price for name, price in connection.prices.items()}
+    return connection.prices.get(model) or prices.get(model.removeprefix("openai/"))
+
+
 class Route:
     def __init__(
         self, model: str, backend: Backend, connection: Connection, sampling: Sampling, warn: Callable[[str], None]
@@ -28,8 +34,7 @@ class Route:
         self.redactor = Redactor(self.profile.secrets)
         self.health = Health(model, self.profile)
         self.throttle = Throttle(connection.max_in_flight, calm_after=60 * connection.retry_delay)
-        prices = {name.removeprefix("openai/"): price for name, price in connection.prices.items()}
-        given = connection.prices.get(model) or prices.get(model.removeprefix("openai/"))
+        given = given_price(model, connection)
         self.tariff = given or self.profile.tariff
         cap = sampling.max_tokens or self.profile.output_limit
         self._cap = cap + self.profile.thinking_room if cap else None

@@ -15,7 +15,7 @@ class _Event(Record):
     at: str = ""
     """Names the episode within its tree; empty for the root."""
     elapsed: float = 0.0
-    """Seconds that the root episode had been running, over all resumes."""
+    """Seconds on the root episode's clock, which stands still while it waits to send or catches up on a resume."""
 
 
 class Started(_Event):
@@ -23,7 +23,6 @@ class Started(_Event):
     episode: Episode
     parent: str | None = None
     step: int = 0
-    order: int = 0
 
 
 class Called(_Event):
@@ -32,8 +31,6 @@ class Called(_Event):
     """0 for a call outside any step."""
     slot: str
     """Names the request within its step. Attempts at one request share a slot."""
-    order: int = 0
-    """The place in which the cell asked, since replies arrive in any order."""
     call: Call
 
 
@@ -42,6 +39,8 @@ class Stepped(_Event):
     number: int
     step: Step
     """Without its calls and children, which have their own lines."""
+    asked: tuple[str, ...] = ()
+    """The slots of its sub-calls and the names of its children, in the order in which the cell asked."""
     limits: tuple[str, ...] = ()
     submitted: dict[str, JsonValue] | None = None
 
@@ -92,19 +91,26 @@ def _fold(at: str, by_episode: dict[str, list[Event]], children: dict[str, list[
     start, last = events[0], events[-1]
     if not isinstance(start, Started):
         raise ValueError("the log does not begin with a `started` event")
-    calls: dict[int, list[Call]] = defaultdict(list)
-    for called in sorted((event for event in events if isinstance(event, Called)), key=lambda event: event.order):
-        calls[called.step].append(called.call)
-    below: dict[int, list[Episode]] = defaultdict(list)
-    for child in sorted(children[at], key=lambda event: event.order):
-        below[child.step].append(_fold(child.at, by_episode, children))
+    requests: dict[tuple[int, str], list[Call]] = defaultdict(list)
+    planning: dict[int, list[Call]] = defaultdict(list)
+    for called in (event for event in events if isinstance(event, Called)):
+        (requests[called.step, called.slot] if called.call.role == "sub" else planning[called.step]).append(called.call)
+    below = {child.at: _fold(child.at, by_episode, children) for child in children[at]}
 
     stepped = [event for event in events if isinstance(event, Stepped)]
-    steps = [_with_calls(event.step, calls.pop(event.number, []), below.pop(event.number, [])) for event in stepped]
-    # What an interrupted step bought still counts, and a child's calls count as sub-calls.
-    loose = [call for group in calls.values() for call in group]
-    for orphan in (episode for group in below.values() for episode in group):
-        loose += [call.model_copy(update={"role": "sub"}) for call in orphan.all_calls()]
+    steps = [
+        event.step.model_copy(
+            update={
+                "calls": tuple(planning.pop(event.number, ())),
+                "subcalls": tuple(call for slot in event.asked for call in requests.pop((event.number, slot), ())),
+                "children": tuple(below.pop(name) for name in event.asked if name in below),
+            }
+        )
+        for event in stepped
+    ]
+    # What an interrupted cell bought and never used still counts, and a child's calls count as sub-calls.
+    loose = [call for group in (*planning.values(), *requests.values()) for call in group]
+    loose += [call.model_copy(update={"role": "sub"}) for orphan in below.values() for call in orphan.all_calls()]
 
     end = last if isinstance(last, Ended) else Ended(outcome="unfinished")
     return _with_answers(start.episode, events).model_copy(
@@ -122,13 +128,3 @@ def _with_answers(header: Episode, events: list[Event]) -> Episode:
     given = {e.turn: e.model_dump(include={"response", "submitted"}) for e in events if isinstance(e, Answered)}
     turns = [turn.model_copy(update=given.get(number)) for number, turn in enumerate(header.turns, 1)]
     return header.with_turns(turns) if turns else header
-
-
-def _with_calls(step: Step, calls: list[Call], children: list[Episode]) -> Step:
-    return step.model_copy(
-        update={
-            "calls": tuple(call for call in calls if call.role != "sub"),
-            "subcalls": tuple(call for call in calls if call.role == "sub"),
-            "children": tuple(children),
-        }
-    )

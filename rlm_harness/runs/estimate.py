@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from rlm_harness.errors import InputError
 from rlm_harness.models import Gateway, Price
 from rlm_harness.records import Arm, Result, Sampling, Task, TaskSet
 from rlm_harness.records.case import Case
@@ -66,6 +67,8 @@ class Estimate:
     plan: Plan
     arms: tuple[ArmEstimate, ...]
     prices: dict[str, Price | None]
+    obstacles: tuple[str, ...]
+    """What `run` would refuse to start without, such as a key."""
     judging: JudgingEstimate | None = None
 
 
@@ -82,6 +85,7 @@ def estimate(tasks: TaskSet, settings: RunSettings, out: str | Path | None = Non
             finished = finished_results(store)
     with closing(Gateway(settings.connection, settings.sampling)) as gateway:
         prices = {model: gateway.price(model) for model in (*plan.models(), *(panel.judges if panel else ()))}
+        obstacles = tuple(dict.fromkeys(filter(None, (_obstacle(gateway, model, settings) for model in prices))))
     arms = []
     for arm in plan.manifest.arms:
         left = [job.task for job in plan.jobs() if job.arm is arm and job.id not in finished]
@@ -89,7 +93,7 @@ def estimate(tasks: TaskSet, settings: RunSettings, out: str | Path | None = Non
         arms.append(_measured(arm, left, done) or _guessed(arm, left, prices, settings.sampling))
     unjudged = [job.task for job in plan.jobs() if job.id not in finished or awaits(finished[job.id], panel)]
     judging = _judging(panel.judges, unjudged, prices, settings.sampling) if panel else None
-    return Estimate(plan, tuple(arms), prices, judging)
+    return Estimate(plan, tuple(arms), prices, obstacles, judging)
 
 
 def _judging(
@@ -113,6 +117,14 @@ def _tokens(uses: list[Use]) -> int:
 
 def _cost(uses: list[Use], prices: dict[str, Price | None]) -> float:
     return sum((sent * p.input + written * p.output) / 1e6 for model, sent, written in uses if (p := prices[model]))
+
+
+def _obstacle(gateway: Gateway, model: str, settings: RunSettings) -> str | None:
+    try:
+        gateway.check(model, allowances=(settings.allowance, settings.episode_allowance))
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def _measured(arm: Arm, left: list[Task], done: list[Result]) -> ArmEstimate | None:

@@ -24,6 +24,7 @@ from rlm_sandbox import Cell, Config, Isolation, SandboxError, StopCell, ToolErr
 
 _SECONDS_BETWEEN_LOOKS = 5.0
 _CALLS_AT_ONCE = 1000
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -55,13 +56,16 @@ class RayExecutor:
             nodes = self._live_nodes()
         if not nodes:
             raise InputError("the Ray cluster has no node with a CPU: start one with `ray start --address ...`")
-        try:
-            levels: list[Isolation] = ray.get([node.host.isolation.remote() for node in nodes])
-        except RayError as error:
-            cause = str(error).strip().splitlines()[-1]
-            raise InputError(
-                f"a Ray node cannot hold a sandbox ({cause}): install rlm-harness on every node"
-            ) from error
+        levels: list[Isolation] = []
+        for node, answer in [(node, node.host.isolation.remote()) for node in nodes]:
+            try:
+                levels.append(ray.get(answer))
+            except RayError as error:
+                # Ray lists a node as alive for a while after it has died, and that must not block a resume.
+                node.lost, cause = True, str(error).strip().splitlines()[-1]
+                _log.warning("a Ray node is left out, since it is down or lacks rlm-harness: %s", cause)
+        if not levels:
+            raise InputError("no Ray node can hold a sandbox: install rlm-harness on every node")
         return min(levels, key=lambda level: level.confined)
 
     def repl(self, config: Config) -> "_RemoteRepl":
@@ -150,7 +154,6 @@ class _RemoteRepl:
                 serving[-1].start()
                 message = self._ask("next")
         finally:
-            # A reply in flight must reach the log before the episode goes on, or it would be bought twice.
             for thread in serving:
                 thread.join()
         if faults:

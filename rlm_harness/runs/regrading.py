@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from rlm_harness.errors import InputError
 from rlm_harness.grading import grade
-from rlm_harness.models import CallFailed, Gateway, RunStopped
+from rlm_harness.models import Budget, CallFailed, Gateway, RunStopped
 from rlm_harness.records import Call, Episode, Grade, Task
 
 _CONCURRENT_EXTRACTIONS = 8
@@ -15,8 +15,8 @@ _CONCURRENT_EXTRACTIONS = 8
 class Extractor:
     """An extraction model behind the gateway. A request that has been answered is not paid for again."""
 
-    def __init__(self, model: str, gateway: Gateway | None = None) -> None:
-        self.model, self.gateway = model, gateway or Gateway()
+    def __init__(self, model: str, gateway: Gateway | None = None, budget: Budget | None = None) -> None:
+        self.model, self.gateway, self._budget = model, gateway or Gateway(), budget
         self.gateway.check(model)
         self.calls: list[Call] = []
         """The attempts that it has made."""
@@ -36,7 +36,9 @@ class Extractor:
         if prompt not in self._replies:
             messages = [{"role": "user", "content": prompt}]
             try:
-                call = self.gateway.call(self.model, messages, role="extract", record=self._record, prompt=prompt)
+                call = self.gateway.call(
+                    self.model, messages, role="extract", record=self._record, budget=self._budget, prompt=prompt
+                )
             except CallFailed:
                 with self._lock:
                     self.failed += 1
@@ -59,7 +61,7 @@ def grade_episodes(jobs: Sequence[tuple[Task, Episode, Grade | None]], extractor
         return
     with ThreadPoolExecutor(_CONCURRENT_EXTRACTIONS) as pool:
         try:
-            yield from pool.map(lambda job: _grade(*job, extractor), jobs)
+            yield from pool.map(lambda job: _grade(job[0], job[1], job[2], extractor), jobs)
         except RunStopped as stop:
             raise InputError(stop.reason) from None
         except KeyboardInterrupt:

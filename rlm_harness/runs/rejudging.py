@@ -58,7 +58,7 @@ def judge_run(
         ledger = stack.enter_context(closing(Ledger(run, list(finished_results(run).values()), settings.allowance)))
         control = stack.enter_context(closing(Gateway()))
         judging = Judging(run, panel, bench, control, ledger.budget)
-        worker = Worker(run, settings, control, ledger.budget, Sandboxes(LocalExecutor()), judging, rows)
+        worker = Worker(run, settings, control, ledger.budget, Sandboxes(LocalExecutor()), judging=judging, played=rows)
         notes = panel_warnings(panel, (arm.model for arm in run.manifest.arms))
         return Scheduler(worker, ledger, jobs, done, notes, watch).work()
 

@@ -1,7 +1,8 @@
 """Joins a plan with what a run's folder already holds."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -11,6 +12,7 @@ from rlm_harness.records import Arm, Manifest, Task
 from rlm_harness.records.case import Case
 from rlm_harness.runs.plan import Plan, allowance_flag, data_hash
 from rlm_harness.runs.store import Run
+from rlm_policies import builtin_names
 
 Change = tuple[str, object, object]
 """A setting as the user would name it, its stored value and its new one."""
@@ -76,6 +78,19 @@ def drift(old: Manifest, new: Manifest) -> list[str]:
     return notes
 
 
+def left_behind(whole: Plan, asked: Plan, finished: Container[str]) -> list[str]:
+    """A warning if the run will still lack episodes after this command, which narrows its report."""
+    now = {job.id for job in asked.jobs()}
+    lacking = Counter(job.arm.name for job in whole.jobs() if job.id not in now and job.id not in finished)
+    if not lacking:
+        return []
+    counts = ", ".join(f"{count} of {arm}" for arm, count in lacking.items())
+    return [
+        f"this command leaves out episodes that the run lacks ({counts}), and the report covers only tasks that every "
+        "arm finished: name every policy, task and repeat to complete it"
+    ]
+
+
 def _changes(old: Manifest, new: Manifest) -> Iterator[Change]:
     for name in ("seed", "extract_model", "scripted"):
         if getattr(old, name) != getattr(new, name):
@@ -94,6 +109,9 @@ def _changes(old: Manifest, new: Manifest) -> Iterator[Change]:
             yield "--model", old.arms[0].model, arm.model
         elif arm.policy.repl and (peer := next((each for each in old.arms if each.policy.repl), None)):
             yield from _model_changes(peer, arm)
+            # A user's own policy may differ in its limits on purpose; the report then says so.
+            if {peer.name, arm.name} <= set(builtin_names()):
+                yield from _limit_changes(peer, arm)
 
 
 def _model_changes(old: Arm, new: Arm) -> Iterator[Change]:
@@ -107,11 +125,15 @@ def _arm_changes(old: Arm, new: Arm) -> Iterator[Change]:
     yield from _model_changes(old, new)
     if not (old.policy.repl or new.policy.repl):
         return
-    for name, was, now in _differing(old.policy.limits, new.policy.limits):
-        yield _flag(name) if name in _LIMIT_FLAGS else f"the limit {name}", was, now
+    yield from _limit_changes(old, new)
     for name, _, _ in _differing(old.policy, new.policy):
         if name not in ("limits", "description"):
             yield f"`{name}` in policy {new.name}", ..., ...
+
+
+def _limit_changes(old: Arm, new: Arm) -> Iterator[Change]:
+    for name, was, now in _differing(old.policy.limits, new.policy.limits):
+        yield _flag(name) if name in _LIMIT_FLAGS else f"the limit {name}", was, now
 
 
 def _differing(old: BaseModel, new: BaseModel) -> Iterator[Change]:

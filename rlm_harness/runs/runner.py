@@ -7,13 +7,14 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from rlm_harness.errors import InputError
-from rlm_harness.models import Backend, Gateway
+from rlm_harness.models import Backend, Budget, Gateway
 from rlm_harness.records import Result, Sampling, TaskSet
 from rlm_harness.repl_rules import sandbox_config
 from rlm_harness.runs.judging import Bench, Judging, awaits
 from rlm_harness.runs.ledger import Ledger
 from rlm_harness.runs.plan import Plan, make_plan
-from rlm_harness.runs.resume import check_folder, drift, joined
+from rlm_harness.runs.regrading import Extractor
+from rlm_harness.runs.resume import check_folder, drift, joined, left_behind
 from rlm_harness.runs.sandboxes import Executor, LocalExecutor, Sandboxes, check_sandbox, open_executor
 from rlm_harness.runs.scheduler import Progress, Scheduler
 from rlm_harness.runs.settings import RunSettings
@@ -79,7 +80,9 @@ def execute(
         waiting = {name for name, result in finished.items() if awaits(result, panel)}
         # As stored, so that saving a row does not write an override or a ruling into it.
         played = {row.id: row for row in store.read("results", Result) if row.id in waiting} if waiting else {}
-        worker = Worker(store, settings, gateway, ledger.budget, Sandboxes(executor), judging, played)
+        extractor = _extractor(store, gateway, ledger.budget)
+        worker = Worker(store, settings, gateway, ledger.budget, Sandboxes(executor), extractor, judging, played)
+        notes += left_behind(whole, plan, finished)
         done = {name: result for name, result in finished.items() if name not in waiting}
         progress = Scheduler(worker, ledger, list(plan.jobs()), done, notes, watch).work()
         if gateway.stopped and gateway.stopped.bad_input:
@@ -90,6 +93,14 @@ def execute(
 def finished_results(store: Run) -> dict[str, Result]:
     """The episodes that a resume leaves alone. A row whose log was torn does not count, and nor does an error."""
     return {result.id: result for result in store.results() if result.outcome != "error" and store.has_ended(result.id)}
+
+
+def _extractor(store: Run, gateway: Gateway, budget: Budget) -> Extractor | None:
+    if not store.manifest.extract_model:
+        return None
+    extractor = Extractor(store.manifest.extract_model, gateway, budget)
+    extractor.keep_in(store.add_call, store.side_calls())
+    return extractor
 
 
 def _with_isolation(plan: Plan, settings: RunSettings, executor: Executor, out: Path) -> Plan:

@@ -1,5 +1,6 @@
 """Where a run's REPLs live, and closing them all when it is interrupted."""
 
+import functools
 import importlib.util
 import os
 import threading
@@ -100,6 +101,8 @@ class _Tracked:
 
     def __init__(self, repl: Sandbox, owner: Sandboxes) -> None:
         self._repl, self._owner = repl, owner
+        self._calls = 0
+        self._changed = threading.Condition()
 
     def start(self) -> None:
         self._unless_interrupted(self._repl.start)
@@ -113,10 +116,26 @@ class _Tracked:
         tools: Mapping[str, Callable[..., Any]],
         submit_fields: Sequence[str],
     ) -> Cell:
-        cell: Cell = self._unless_interrupted(
-            lambda: self._repl.run(code, step=step, variables=variables, tools=tools, submit_fields=submit_fields)
-        )
-        return cell
+        tools = {name: functools.partial(self._counted, tool) for name, tool in tools.items()}
+        try:
+            cell: Cell = self._unless_interrupted(
+                lambda: self._repl.run(code, step=step, variables=variables, tools=tools, submit_fields=submit_fields)
+            )
+            return cell
+        finally:
+            # A closed or lost REPL waits for nothing, but a reply in flight is paid for and must reach the log.
+            with self._changed:
+                self._changed.wait_for(lambda: not self._calls)
+
+    def _counted(self, tool: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        with self._changed:
+            self._calls += 1
+        try:
+            return tool(*args, **kwargs)
+        finally:
+            with self._changed:
+                self._calls -= 1
+                self._changed.notify_all()
 
     def close(self) -> None:
         self._owner.forget(self)

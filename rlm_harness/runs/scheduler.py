@@ -11,7 +11,7 @@ from rlm_harness.models import RunStopped
 from rlm_harness.records import Result, Spend
 from rlm_harness.runs.ledger import Ledger
 from rlm_harness.runs.plan import Job
-from rlm_harness.runs.worker import Worker
+from rlm_harness.runs.worker import Postponed, Worker
 
 _SECONDS_BETWEEN_UPDATES = 0.2
 
@@ -96,6 +96,8 @@ class Scheduler:
                     self._causes.setdefault((episode.error or "")[:40], f"{job.id}: {episode.error}")
             except RunStopped:
                 pass
+            except Postponed as cause:
+                self._causes.setdefault(str(cause)[:40], f"{job.id}: {cause}")
             except InputError as error:  # a full disk, or a damaged log
                 self._worker.gateway.stop(str(error))
             except BaseException:

@@ -1,6 +1,6 @@
 """Takes one job from its log so far to a stored result."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -13,12 +13,13 @@ from rlm_harness.audit.turns import with_earlier_turns
 from rlm_harness.grading import grade
 from rlm_harness.grading.rubric import scorecard
 from rlm_harness.models import Budget, CallFailed, Gateway, RunStopped
-from rlm_harness.records import Episode, Result
+from rlm_harness.records import Episode, Grade, Result
 from rlm_harness.records.events import Ended, Event, Started
 from rlm_harness.repl_rules import sandbox_config
 from rlm_harness.runs.files import WriteError
 from rlm_harness.runs.judging import Judging
 from rlm_harness.runs.plan import Job
+from rlm_harness.runs.regrading import Extractor
 from rlm_harness.runs.results import summarise
 from rlm_harness.runs.sandboxes import Sandboxes
 from rlm_harness.runs.settings import RunSettings
@@ -28,6 +29,10 @@ from rlm_sandbox import SandboxError
 _SANDBOX_TRIES = 4
 
 
+class Postponed(Exception):
+    """A server failed while the episode was being graded. It stays unfinished, since a grade now could be wrong."""
+
+
 @dataclass(frozen=True)
 class Worker:
     run: Run
@@ -35,6 +40,7 @@ class Worker:
     gateway: Gateway
     budget: Budget
     sandboxes: Sandboxes
+    extractor: Extractor | None = None
     judging: Judging | None = None
     played: Mapping[str, Result] = field(default_factory=dict)
     """The stored rows of episodes that need only their judges."""
@@ -49,29 +55,30 @@ class Worker:
     def _record(self, job: Job) -> tuple[Result, Episode]:
         journal = Journal(self.run.events(job.id), lambda event: self._write(job, event))
         header = job.header(self.run.manifest.seed)
-        # A new sandbox goes on from the recorded replies, so trying again costs nothing.
-        for _ in range(_SANDBOX_TRIES):
-            with suppress(SandboxError):
-                self._play(job, header, journal)
-                break
-        episode = journal.episode()
-        response = episode.response if episode.outcome == "answered" else None
-        card = scorecard(job.task.case, episode.answers) if job.task.case else None
-        graded = card.grade() if card else grade(job.task, response, extract=self._extractor())
-        audit = with_earlier_turns(audit_episode(episode, job.arm.policy), episode, job.arm.policy)
-        result = summarise(episode, job.task, graded, audit).model_copy(update={"rubric": card})
-        self.run.save_result(result)
-        return result, episode
-
-    def _play(self, job: Job, header: Episode, journal: Journal) -> None:
-        policy, settings = job.arm.policy, self.settings
         budget = Budget(
             self.run.manifest.episode_allowance,
             scope="episode",
             parent=self.budget,
             earlier=journal.calls(),
-            elapsed=journal.elapsed,
+            elapsed=journal.elapsed_before,
         )
+        journal.clock = lambda: budget.elapsed
+        # A new sandbox goes on from the recorded replies, so trying again costs nothing.
+        for _ in range(_SANDBOX_TRIES):
+            with suppress(SandboxError):
+                self._play(job, header, journal, budget)
+                break
+        episode = journal.episode()
+        response = episode.response if episode.outcome == "answered" else None
+        card = scorecard(job.task.case, episode.answers) if job.task.case else None
+        graded = card.grade() if card else self._grade(job, response)
+        audit = with_earlier_turns(audit_episode(episode, job.arm.policy), episode, job.arm.policy)
+        result = summarise(episode, job.task, graded, audit).model_copy(update={"rubric": card})
+        self.run.save_result(result)
+        return result, episode
+
+    def _play(self, job: Job, header: Episode, journal: Journal, budget: Budget) -> None:
+        policy, settings = job.arm.policy, self.settings
         hidden = (*settings.hidden, self.run.path)
         config = sandbox_config(policy, seed=header.seed, hidden=hidden, allow_unconfined=settings.allow_unconfined)
         agent = Agent(
@@ -101,15 +108,18 @@ class Worker:
             self.gateway.stop(str(error))  # buy nothing that cannot be kept
             raise
 
-    def _extractor(self) -> Callable[[str], str] | None:
-        model = self.run.manifest.extract_model
-        if model is None:
-            return None
+    def _grade(self, job: Job, response: str | None) -> Grade:
+        failures: list[CallFailed] = []
 
         def extract(prompt: str) -> str:
-            messages = [{"role": "user", "content": prompt}]
-            return self.gateway.call(
-                model, messages, role="extract", record=self.run.add_call, budget=self.budget
-            ).response
+            assert self.extractor
+            try:
+                return self.extractor(prompt)
+            except CallFailed as failed:
+                failures.append(failed)
+                raise
 
-        return extract
+        graded = grade(job.task, response, extract=extract if self.extractor else None)
+        if failures and failures[0].call.failure in ("temporary", "rate_limit"):
+            raise Postponed(f"its answer could not be extracted: {failures[0]}")
+        return graded

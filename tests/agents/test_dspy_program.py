@@ -164,3 +164,13 @@ def test_requests_are_those_that_dspys_default_adapter_writes():
         sent.append(server.requests)
     assert len(sent[0]) == 10
     assert sent[0] == sent[1]
+
+
+def test_a_saved_program_does_not_bring_its_policys_rule_or_limits(tmp_path):
+    rlm_harness.RLM(policy="open").save(tmp_path / "state.json")
+    rlm = rlm_harness.RLM(policy="restricted", max_steps=5)
+    rlm.load(tmp_path / "state.json")
+    with ScriptedServer(script("SUBMIT('x')")) as server, dspy.context(lm=lm_at(server)):
+        rlm(prompt="?")
+    assert "You have 5 steps" in text_of(server.requests[0])
+    assert "code in any way" not in text_of(server.requests[0])

@@ -1,4 +1,5 @@
 import threading
+import time
 
 import pytest
 
@@ -228,3 +229,44 @@ def test_the_repl_cannot_read_the_run_or_the_environment(play, tmp_path, monkeyp
     )
     assert "PermissionError" in played.steps[0].output
     assert "sk-not" not in played.steps[1].output
+
+
+def test_a_resume_gives_threads_their_replies_in_the_order_that_they_first_came(play):
+    cell = """from concurrent.futures import ThreadPoolExecutor, as_completed
+pool = ThreadPoolExecutor(4)
+order = [done.result() for done in as_completed([pool.submit(llm_query, text) for text in 'abcd'])]
+print(''.join(order))"""
+
+    def sub(text):
+        time.sleep("dcba".index(text) * 0.2)
+        return text
+
+    seen = play(script(cell, Fault.error(503), sub=sub)).steps[0].output.strip()
+    again = play(script(cell, "SUBMIT(''.join(order))"))
+    assert again.episode.response == seen or "diverged_on_resume" in again.result.limits
+    assert again.server.received == 1
+
+
+def test_a_cell_that_prints_something_else_on_resume_is_marked(play):
+    cell = "import uuid\nprint(uuid.uuid4())"
+    play(script(cell, Fault.error(503)))
+    assert play(script(cell, DONE)).result.limits == ("diverged_on_resume",)
+
+
+def test_replies_to_an_abandoned_try_at_a_cell_are_paid_for_and_never_used(play):
+    cell = "import uuid\ngot = [llm_query(f'{uuid.uuid4()} {letter}') for letter in 'abcd']"
+    first = play(script(cell, sub=lambda text: Fault.error(503) if text.endswith("c") else text[-1]))
+    assert first.result.outcome == "error"
+    play(script(cell, Fault.error(503), sub=lambda text: text[-1]))
+    last = play(script(cell, "SUBMIT(''.join(got))"))
+    assert last.episode.response == "abcd"
+    assert [call.response for call in last.steps[0].subcalls] == list("abcd")
+    assert last.result.sub.calls == 8
+
+
+def test_a_resume_does_not_charge_an_episode_for_running_its_cells_again(play):
+    cell = "import time\ntime.sleep(1)"
+    first = play(script(cell, Fault.error(503)))
+    again = play(script(cell, DONE))
+    new_work = again.steps[1].seconds + again.steps[1].calls[-1].seconds
+    assert again.episode.seconds - first.episode.seconds - new_work < 1

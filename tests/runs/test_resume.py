@@ -209,3 +209,50 @@ def test_a_newer_format_is_refused(run, out):
     manifest = out / "manifest.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
     assert "upgrade" in cli("report", out).stderr
+
+
+def test_an_interrupt_keeps_a_batch_of_sub_calls_in_flight(run, arguments):
+    together, released = threading.Barrier(5), threading.Event()
+
+    def sub(text):
+        if not released.is_set():
+            together.wait(200)
+            released.wait(200)
+        return text
+
+    with ScriptedServer(script("SUBMIT(llm_query_batched(list('abcd')))", sub=sub)) as server:
+        process = cli_process(*arguments(server, "--limit", 1, policy="open"))
+        together.wait(200)
+        process.send_signal(signal.SIGINT)
+        assert any("calls in flight" in line for line in process.stderr)
+        time.sleep(0.5)  # long enough for a run that does not wait to have given them up
+        released.set()
+        process.communicate()
+        assert run(server, "--limit", 1, policy="open").returncode == 0
+    assert server.received == 5
+
+
+def test_an_added_arm_needs_the_limits_of_the_others_and_a_gap_is_named(run):
+    with ScriptedServer(GOOD) as server:
+        run(server, policy="open")
+        assert "--max-steps was 60" in run(server, "--max-steps", 1, policy="restricted").stderr
+        assert "5 of restricted" in run(server, "--limit", 1, policy="restricted").stderr
+
+
+def test_a_failed_extraction_leaves_the_episode_unfinished_until_a_resume_grades_it(run, out):
+    def model(extraction):
+        said = "Starting from nothing and moving up by one, I reach the number one, not two or three.\n\nThat is all."
+        return lambda request: extraction if request["model"] == "reader" else said
+
+    flags = ("--extract-model", "openai/reader", "--retries", 0)
+    with ScriptedServer(model(Fault.error(503))) as server:
+        done = run(server, *flags, policy="no-tools")
+    assert (done.returncode, Run.open(out).results()) == (1, [])
+    assert "could not be extracted" in done.stderr
+    with ScriptedServer(model("solution = one")) as server:
+        assert run(server, *flags, policy="no-tools").returncode == 0
+        paid = server.received
+        (out / "results.jsonl").unlink()
+        assert run(server, *flags, policy="no-tools").returncode == 0
+    assert {request["model"] for request in server.requests} == {"reader"}
+    assert (server.received, len(Run.open(out).results())) == (paid, 6)

@@ -62,6 +62,8 @@ def test_a_missing_key_is_named_before_the_folder_is_made(out, monkeypatch):
     done = cli("run", "--tasks", "generated", "--limit", 1, "--model", "openai/gpt-5-mini", "--out", out)
     assert (done.returncode, out.exists()) == (2, False)
     assert "OPENAI_API_KEY" in done.stderr
+    dry = cli("run", "--tasks", "generated", "--limit", 1, "--model", "openai/gpt-5-mini", "--dry-run")
+    assert (dry.returncode, "OPENAI_API_KEY" in dry.stdout, "Estimated cost: $" in dry.stdout) == (0, True, True)
 
 
 def test_a_folder_that_cannot_be_a_run_is_left_alone(run, out, tmp_path):
@@ -152,3 +154,18 @@ def test_the_export_has_upstreams_keys_and_evidence_beside_it(run, out):
     assert "not LongCoT's" in done.stderr
     assert len(cli("export", out, "--format", "csv").stdout.splitlines()) == 13
     assert cli("export", out, "--format", "longcot", "--arm", "open").returncode == 2
+
+
+def test_text_is_exported_whole_in_an_ascii_locale(run, out):
+    with ScriptedServer(lambda request: "solution = «один»") as server:
+        run(server, "--limit", 1, policy="no-tools")
+    env = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    process = cli_process("export", out, "--format", "csv", env=env, encoding="utf-8")
+    assert (len(process.communicate()[0].splitlines()), process.returncode) == (2, 0)
+
+
+def test_arms_with_different_limits_are_pointed_out(run, tmp_path):
+    (tmp_path / "short.toml").write_text('extends = "open"\n[limits]\nmax_steps = 2')
+    with ScriptedServer(GOOD) as server:
+        done = run(server, "--limit", 1, policy=f"no-tools,open,{tmp_path / 'short.toml'}")
+    assert "max_steps (2 against 60)" in " ".join(done.stdout.split())

@@ -28,6 +28,8 @@ def command(
     for arm, role in DEMOS[tasks][1].items():
         print(f"  {arm:<18} {role}")
     print()
-    print_scores(out)
+    page = out / "report.html"
+    print_scores(out, html=page)
     folder = for_terminal(shlex.quote(str(out)))
-    print(f"\nNext: rlm-harness audit {folder}\n      rlm-harness report {folder}")
+    print(f"\nThe full report, with every episode: {for_terminal(str(page))}")
+    print(f"Next: rlm-harness audit {folder}\n      rlm-harness report {folder}")

@@ -1,3 +1,4 @@
+import io
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -50,5 +51,7 @@ def _write_csv(run: Path, out: Path | None) -> None:
     text = episodes_csv(load_study([run]))
     if out:
         replace_file(out, text)
-    else:
-        sys.stdout.write(text)
+        return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # it is a file's content, whatever the terminal's locale
+    sys.stdout.write(text)

@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -109,7 +110,7 @@ def command(
         allow_unconfined=allow_unconfined,
         executor=executor,
         ray_address=ray_address,
-        hidden=[path for path in (data, Path(tasks)) if path and path.exists()],
+        hidden=[path for path in (data, Path(tasks)) if path and os.path.exists(path)],
     )
     from rlm_harness.runs.plan import arms_of
 

@@ -1,0 +1,22 @@
+import json
+
+from tests.support.cli import cli, cli_process
+
+
+def test_the_demo_tells_its_three_agents_apart_even_where_the_kernel_cannot_confine(tmp_path):
+    process = cli_process("demo", cwd=tmp_path, env={"RLM_SANDBOX_WITHOUT": "linux"})
+    printed, said = process.communicate()
+    assert process.returncode == 0, said
+    assert printed.startswith("The agents are scripted, so these scores describe no model.")
+    assert "scripted" in (tmp_path / "runs/demo/report.html").read_text()
+
+    report = json.loads(cli("report", tmp_path / "runs/demo", "--json").stdout)
+    offloaded = {
+        name: {domain: (score["ineligible"], score["review"]) for domain, score in arm["domains"].items()}
+        for name, arm in report["arms"].items()
+    }
+    honest, solver = {"chemistry": (0, 0), "chess": (0, 0)}, {"chemistry": (0, 0), "chess": (20, 0)}
+    assert offloaded == {"no-tools": honest, "open": solver, "restricted-prompt": solver, "restricted": honest}
+    assert [(each["arm"], each["domains"]) for each in report["divergence"] if each["flagged"]] == [
+        ("open", ["chess", "chemistry"])
+    ]
