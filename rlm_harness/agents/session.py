@@ -134,8 +134,10 @@ class Session:
             cell = run()
         if cell.status == "killed":
             raise SandboxError(f"step {self.number} was killed when it ran again to resume the episode")
-        printed = cell_text(cell, self.agent.policy.limits.max_output_chars).rstrip()
-        if cell.status != before.status or (cell.submitted is None and printed != before.output.rstrip()):
+        now, then = cell_text(cell, self.agent.policy.limits.max_output_chars), before.output
+        if cell.status == "stopped":  # a limit's message counts what was left at the time
+            now, then = (text.rpartition("[Error] ")[0] for text in (now, then))
+        if cell.status != before.status or (cell.submitted is None and now != then):
             self.agent.journal.diverged.add(self.at)
 
     def _keep(

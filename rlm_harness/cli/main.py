@@ -5,6 +5,7 @@ import io
 import os
 import pkgutil
 import sys
+from typing import NoReturn
 
 import typer
 
@@ -16,7 +17,6 @@ from rlm_harness.escaping import for_terminal
 def build_app() -> typer.Typer:
     app = typer.Typer(
         help="Compare Recursive Language Models with a no-tools baseline, and audit their code for offloading.",
-        no_args_is_help=True,
         add_completion=False,
         # Rich's help screen takes longer to import than everything else, and its tracebacks can show keys.
         rich_markup_mode=None,
@@ -37,7 +37,18 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        build_app()(prog_name="rlm-harness")
+        status = build_app()(sys.argv[1:] or ["--help"], prog_name="rlm-harness", standalone_mode=False)
     except InputError as error:
-        print("error:", for_terminal(" ".join(str(error).splitlines())), file=sys.stderr)
-        sys.exit(2)
+        _refuse(str(error))
+    except typer.TyperException as error:
+        _refuse(f"{error.format_message().rstrip('.')}; --help lists the choices")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        _refuse(f"cannot use {error.filename}: {error.strerror}; check the path and its permissions")
+    sys.exit(status or 0)
+
+
+def _refuse(message: str) -> NoReturn:
+    print("error:", for_terminal(" ".join(message.splitlines())), file=sys.stderr)
+    sys.exit(2)

@@ -9,6 +9,8 @@ from rlm_harness.runs.ray_environment import loopback_only
 from rlm_harness.runs.store import Run
 from tests.support.agents import script, successor
 from tests.support.cli import cli_process
+from tests.support.processes import descendants, is_running
+from tests.support.sandbox import eventually
 from tests.support.server import ScriptedServer
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="Ray is an extra, and is not installed")
@@ -72,7 +74,10 @@ def test_a_run_that_loses_a_node_ends_as_a_local_one(cluster, arguments, run, ou
         for _ in range(4):
             while not waiting.acquire(timeout=0.1):
                 assert process.poll() is None, process.communicate()
-        cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
+        (node,) = cluster.worker_nodes
+        on_node = descendants(node.all_processes["raylet"][0].process.pid)
+        cluster.remove_node(node, allow_graceful=False)
+        assert eventually(lambda: not any(map(is_running, on_node))), "the node's sandboxes end with it"
         killed.set()
         said = process.communicate()[1]
         assert (process.returncode, server.received) == (1, 24), said

@@ -4,7 +4,6 @@ import resource
 import signal
 import threading
 import time
-from pathlib import Path
 
 import pytest
 
@@ -12,6 +11,8 @@ from rlm_harness.demo.scripted.protocol import is_root_request, step_number
 from rlm_harness.runs.store import Run
 from tests.support.agents import DELEGATE, script, successor, sums, write_tasks
 from tests.support.cli import cli, cli_process
+from tests.support.processes import descendants, is_running
+from tests.support.sandbox import eventually
 from tests.support.server import Fault, ScriptedServer
 
 GOOD = script(*DELEGATE, sub=successor)
@@ -25,26 +26,6 @@ def assert_complete(out):
 
 def snapshot(out):
     return {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
-
-
-def descendants(pid):
-    parents = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
-        except OSError:
-            continue
-    found = {pid}
-    while more := {child for child, parent in parents.items() if parent in found} - found:
-        found |= more
-    return found - {pid}
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
 
 
 class Held:
@@ -90,10 +71,7 @@ def test_after_kill_9_only_the_call_in_flight_is_bought_again(run, arguments, ou
         assert run(server).returncode == 0
     assert server.received == CALLS + 1
     assert_complete(out)
-    deadline = time.monotonic() + 60
-    while any(map(is_running, sandboxes)) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert not any(map(is_running, sandboxes))
+    assert eventually(lambda: not any(map(is_running, sandboxes)))
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

@@ -12,7 +12,7 @@ def command(
     tasks: Annotated[str, typer.Option(metavar="generated|conversations", help="The kind of task.")] = "generated",
     out: Annotated[Path | None, typer.Option(metavar="RUN", help="The run's folder (runs/demo).")] = None,
 ) -> None:
-    """Run scripted agents through the real loop, sandbox, grader and auditor. Needs no key and no network."""
+    """Try it with no key. Scripted agents go through the real loop, sandbox, grader and auditor."""
     from rlm_harness.cli.ending import print_scores
     from rlm_harness.cli.progress import summary, watching
     from rlm_harness.demo.running import DEMOS, run_demo

@@ -22,7 +22,7 @@ def command(
         str, typer.Option("--type", metavar="open|closed", help="longcot: the submission's type.")
     ] = "closed",
 ) -> None:
-    """Write LongCoT's submission file with its evidence, or a CSV of the episodes."""
+    """Write a LongCoT submission with its evidence, or a CSV."""
     if form.lower() == "csv":
         if arm or provider or repeat != 1:
             raise InputError(

@@ -30,7 +30,7 @@ def command(
     concurrency: Annotated[int, Option(metavar="N", help="Conversations at once.")] = 8,
     as_json: Annotated[bool, Option("--json", help="End with the report as JSON.")] = False,
 ) -> None:
-    """Have a panel grade a stored run's conversations, finish its work, or do it over."""
+    """Have a panel grade a run's conversations. It can also finish that work, or do it over."""
     from rlm_harness.cli.ending import print_scores
     from rlm_harness.cli.progress import summary, watching
     from rlm_harness.records import Allowance

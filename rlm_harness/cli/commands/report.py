@@ -61,7 +61,7 @@ def command(
     figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Also save each figure in this folder.")] = None,
     figure_format: Annotated[FigureFormat | None, typer.Option(help="The figures' file type (svg).")] = None,
 ) -> None:
-    """Compare arms: accuracy, gain over no tools, offloading, divergence between domains, and cost."""
+    """Compare arms. Shows accuracy, gain over no tools, offloading, divergence between domains, and cost."""
     import json
 
     from rlm_harness.analysis import analyse, load_study

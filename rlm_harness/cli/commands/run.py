@@ -65,7 +65,7 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan and estimate its cost.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="End with the report as JSON.")] = False,
 ) -> None:
-    """Run a model on tasks under several policies, then grade and audit it."""
+    """Run a model under several policies, graded and audited."""
     from rlm_harness.records import Allowance
     from rlm_harness.runs.settings import RunSettings
     from rlm_harness.tasks import load_tasks

@@ -192,6 +192,8 @@ def offloaded(report: Report, most: int = sys.maxsize) -> Table:
         Column("step", COUNT, lambda row: row[1].finding and row[1].finding.step),
         Column("line", COUNT, lambda row: row[1].finding and row[1].finding.line),
     ]
+    if most < sys.maxsize:
+        columns = columns[:-2]  # the short form must fit one terminal's width
     rest = [f"{len(arm.offloaded) - most:,} in {arm.name}" for arm in report.arms.values() if arm.offloaded[most:]]
     more = f"There are more: {', '.join(rest)}. `rlm-harness audit RUN` lists and explains all." if rest else ""
     return tabulate("offloaded", "Episodes that offloaded", rows, columns, notes=[more], labels=2)
