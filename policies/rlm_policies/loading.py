@@ -53,6 +53,8 @@ def _resolve(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
         own = _plain_keys(tomllib.loads(_read(path)), path)
     except tomllib.TOMLDecodeError as error:
         raise PolicyError(f"policy {path} is not valid TOML: {error}; correct that line") from None
+    if not own:
+        raise PolicyError(f'policy {path} is empty: start it with a line such as extends = "restricted"')
     fields: dict[str, Any] = {}
     if "extends" in own:
         fields = _resolve(_locate(str(own.pop("extends")), path.parent), (*children, path.resolve()))
@@ -62,7 +64,7 @@ def _resolve(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
                 raise PolicyError(f"policy {path} sets both `{key}` and `{key}_file`: keep one")
             own[key] = _read(path.parent / str(own.pop(f"{key}_file"))).strip()
     extra = own.pop("extra_imports", [])
-    fields = _merge(fields, {"name": re.sub(r"[^A-Za-z0-9._]+", "-", path.stem).strip("-._")[:64] or "custom"} | own)
+    fields = _merge(fields, {"name": re.sub(r"[^\w.]+", "-", path.stem).strip("-._")[:64] or "custom"} | own)
     if fields.get("imports") == "any":
         fields["imports"] = None
     if not isinstance(extra, list) or (extra and not isinstance(fields.get("imports"), list)):
@@ -104,4 +106,6 @@ def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 def _explain(error: ValidationError) -> str:
     first = error.errors()[0]
     key = ".".join(map(str, first["loc"]))
+    if key == "name":
+        return "`name` takes up to 64 letters, digits, dots, hyphens and underscores"
     return f"unknown key `{key}`" if first["type"] == "extra_forbidden" else f"`{key}`: {first['msg']}"

@@ -36,7 +36,8 @@ class AuditRules(_Section):
 class Policy(_Section):
     """What an agent is told, what it may import, its limits, and what the audit does."""
 
-    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")
+    name: str = Field(pattern=r"^\w[\w.-]{0,63}$")
+    """It names the arm, and files that are exported."""
     description: str = ""
     repl: bool = True
     advice: str = ""

@@ -46,14 +46,15 @@ def test_a_file_extends_a_built_in_however_it_was_saved(tmp_path, content):
 
 
 def test_a_file_can_lift_the_allowlist(tmp_path):
-    (tmp_path / "my policy.toml").write_text('extends = "restricted"\nimports = "any"')
-    policy = load_policy(tmp_path / "my policy.toml")
-    assert (policy.name, policy.imports) == ("my-policy", None)
+    (tmp_path / "règle 2.toml").write_text('extends = "restricted"\nimports = "any"')
+    policy = load_policy(tmp_path / "règle 2.toml")
+    assert (policy.name, policy.imports) == ("règle-2", None)
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
+        ("# nothing", "is empty"),
         ("rule = ", "not valid TOML"),
         ("import = []", "unknown key `import`"),
         ("[limits]\nmax_steps = 0", "limits.max_steps"),
