@@ -1,6 +1,7 @@
 """From an episode to a verdict."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from rlm_harness.audit import counterfactual
@@ -58,7 +59,7 @@ def screen_cell(so_far: Episode, code: str, policy: Policy | None = None) -> tup
     # The new cell's sub-calls have not happened yet, so they are read from its code.
     episode = so_far.model_copy(update={"steps": steps, "response": None, "subcalls_recorded": False})
     new = [found for found in _examine(episode, "", screening=True).found if found.op and found.op.during == len(steps)]
-    findings = (_finding(found, policy, None) for found in _in_order(new))
+    findings = (_finding(replace(one, message=f"would have {one.message}"), policy, None) for one in _in_order(new))
     return tuple(finding for finding in findings if finding.effect == "ineligible")
 
 

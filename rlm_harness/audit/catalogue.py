@@ -33,6 +33,8 @@ _RULES = (
     Rule("unknown-library", "review", "A library that the auditor does not know worked on the problem's data."),
     Rule("ranks-replies", "review", "Code chose the least or greatest of numbers that models produced."),
     Rule("borderline", "review", "Code did a small computation that may be a step of the problem."),
+    Rule("unexplained-answer", "review", "Neither the question, a model nor glue accounts for part of the answer."),
+    Rule("unclassified-work", "review", "Code did work that is more than handling text, of no kind that a rule knows."),
     Rule("may-have-run", "review", "There is solver code, and the record does not show whether it ran."),
     Rule("unexplained-work", "review", "A loop ran far longer than handling the text explains."),
     Rule("unanalysable", "review", "Code ran that the auditor cannot read, or that is past its limits."),

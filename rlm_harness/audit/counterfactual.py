@@ -7,7 +7,8 @@ from functools import partial
 from rlm_harness.audit.findings import Found
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
-from rlm_harness.audit.rules.case import ADDITIVE, Case, is_data
+from rlm_harness.audit.rules.case import Case
+from rlm_harness.audit.rules.history import ADDITIVE, is_data
 from rlm_harness.records import Episode, Step
 from rlm_policies import Policy
 
@@ -89,5 +90,5 @@ def survives(case: Case | None, policy: Policy | None, allow_unconfined: bool) -
     return Found(
         "survives-spoiling",
         case.trace.submitted_at,
-        "submits the same answer when every reply of the sub-model is spoiled",
+        "submitted the same answer in a replay with every sub-model reply spoiled",
     )

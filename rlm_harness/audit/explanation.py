@@ -5,7 +5,7 @@ from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.rules.case import Case
 
 _MOST_TOLD = 3
-_LONGEST_QUOTE = 40
+_IN_A_LOOP = " in a loop with no model call"
 
 
 def explain(examination: Examination, deciding: list[Found]) -> str:
@@ -27,16 +27,20 @@ def _clause(case: Case | None, found: Found) -> str:
     lines = f"line {first}" if first == last else f"lines {first}-{last}"
     if found.rule in ("unanalysable", "tampering"):
         return f"in step {step} ({lines}): {found.message}"
-    return f"step {step} ({lines}) {found.message}{_turns(case, found)}"
+    return f"step {step} ({lines}) {_with_turns(case, found)}"
 
 
-def _turns(case: Case | None, found: Found) -> str:
-    if case is None or found.op is None or found.op.loop is None:
-        return ""
+def _with_turns(case: Case | None, found: Found) -> str:
+    """The message, with how often its loop ran where the sandbox saw that."""
+    if case is None or found.op is None or found.op.loop is None or not found.is_hard:
+        return found.message
     sites = {loop.place[:2] for loop in found.op.loop.outwards()}
     seen = [site for step in case.episode.steps if step.evidence for site in step.evidence.loops]
     turns = max((site.count for site in seen if (site.step, site.line) in sites), default=0)
-    return f" ({turns:,} turns)" if turns > 1 else ""
+    if turns < 2:
+        return found.message
+    unaided = "" if any(loop.asks for loop in found.op.loop.outwards()) else " with no model call"
+    return f"{found.message.removesuffix(_IN_A_LOOP)}, in a loop that ran {turns:,} times{unaided}"
 
 
 def _path_to_answer(case: Case, deciding: list[Found]) -> list[str]:
@@ -47,21 +51,23 @@ def _path_to_answer(case: Case, deciding: list[Found]) -> list[str]:
     if any(case.answers(op) for op in ops):
         links.append(f"step {case.trace.answer_step} submits the result")
     elif seen:
-        links.append(f"`{_short(seen.part)}` in the answer first appears in the output of step {seen.step}")
+        links.append(f"the submitted `{seen.quoted}` first appears in the output of step {seen.step}")
         if retyped := case.provenance.retyped_in(seen):
             links.append(f"step {retyped} retypes it")
     elif (sent := case.provenance.from_code("request")) and any(case.asked(op) for op in ops):
-        links.append(f"step {sent.step} hands `{_short(sent.part)}` to a sub-model before any model has written it")
+        links.append(f"step {sent.step} hands `{sent.quoted}` to a sub-model before any model has written it")
         links.append("it comes back in the answer")
     elif any(case.picks_answer(op) for op in ops):
         links.append(f"that decides what step {case.trace.answer_step} submits")
+    elif any(case.bits(op) & case.trace.asked.work for op in ops):
+        links.append("the result goes to a sub-model")
     elif any(case.asked(op) for op in ops):
-        links.append("the result shapes what a sub-model is asked")
+        links.append("that decides what a sub-model is asked")
     elif printed:
         links.append(f"step {min(printed)} prints the result")
     calls = sum(len(step.subcalls) for step in case.episode.steps)
     if calls and case.trace.answered.work and not case.trace.answered.either & case.replies:
-        links.append(f"no reply of its {_counted(calls, 'sub-call')} reaches the answer")
+        links.append(f"the answer uses nothing from the {_counted(calls, 'sub-call')}")
     return links
 
 
@@ -78,7 +84,3 @@ def _who_worked(case: Case) -> str:
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[: _LONGEST_QUOTE - 3]}..."

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rlm_harness.audit.catalogue import RULES
 from rlm_harness.audit.flow import names
@@ -12,12 +12,14 @@ from rlm_harness.audit.flow.interpreter import follow
 from rlm_harness.audit.flow.literals import Known
 from rlm_harness.audit.flow.parsing import MOST_EPISODE_CHARACTERS, Unreadable, parse
 from rlm_harness.audit.flow.trace import Op, Place
-from rlm_harness.audit.rules import BY_ANSWER, BY_STRUCTURE, Checks
+from rlm_harness.audit.rules import BY_ANSWER, BY_DOUBT, BY_STRUCTURE, Checks
 from rlm_harness.audit.rules.case import Case, Hit
 from rlm_harness.records import Episode, Step
 
 _MOST_PLAIN_TURNS = 2_000_000
 _TURNS_PER_CHARACTER = 20
+_BY_SHAPE = ("search", "algorithm", "simulation")
+_FEW_OPERATIONS = 3
 _LOOKS_LIKE_A_SOLVER = re.compile(r"\b(?:for|while|def)\b.*(?:[\w)\]] ?(?:[*%]|\+=|//) ?[\w(])", re.DOTALL)
 
 
@@ -52,7 +54,9 @@ def examine(episode: Episode, inherited: str = "", *, screening: bool = False) -
     hits: list[Found] = []
     for checks in (BY_STRUCTURE, BY_ANSWER):
         if not any(hit.is_hard for hit in hits):
-            hits += [hit if screening else _if_it_ran(case, hit) for hit in _hits(case, checks)]
+            hits += [hit if screening else _if_it_ran(case, hit) for hit in _weighed(case, list(_hits(case, checks)))]
+    if not hits and not screening:
+        hits = _doubts(case)
     found += _merged(hits)
     found += _events(case)
     found += _observed(case, found)
@@ -103,8 +107,30 @@ def _hits(case: Case, checks: Checks) -> Iterator[Found]:
         if hits and not case.is_provisional(op):
             hit = next((hit for hit in hits if RULES[hit.rule].effect == "ineligible"), hits[0])
             if op.generated and RULES[hit.rule].effect == "ineligible":
-                hit = Hit("generated-solver", f"runs code from a sub-model's reply, which {hit.message}")
+                hit = Hit("generated-solver", f"executed code from a sub-model's reply, which {hit.message}")
             yield Found(hit.rule, _extent(op), hit.message, op)
+
+
+def _weighed(case: Case, hits: list[Found]) -> list[Found]:
+    """A little arithmetic in the service of calls to a model is too weak a sign to accuse an episode by itself."""
+    hard = [hit for hit in hits if hit.is_hard]
+    if len({hit.op.node for hit in hard if hit.op}) > _FEW_OPERATIONS:
+        return hits
+    if not all(hit.rule in _BY_SHAPE and hit.op and case.serves_calls(hit.op) for hit in hard):
+        return hits
+    doubt = "perhaps only to plan or fill in the calls to a model"
+    return [replace(hit, rule="borderline", message=f"{hit.message}, {doubt}") if hit.is_hard else hit for hit in hits]
+
+
+def _doubts(case: Case) -> list[Found]:
+    """The first sign of each kind in each step, or else a part of the answer that nothing accounts for."""
+    signs = {(hit.rule, hit.place and hit.place.step): hit for hit in reversed(list(_hits(case, BY_DOUBT)))}
+    if signs or not (seen := case.unexplained()):
+        return list(signs.values())
+    lines = len(case.episode.steps[seen.step - 1].code.splitlines())
+    did = "produced" if seen.source == "output" else "sent a sub-model"
+    message = f"{did} `{seen.quoted}`, which is in the answer and which neither the question nor a model had written"
+    return [Found("unexplained-answer", Place(seen.step, 1, max(lines, 1)), message)]
 
 
 def _extent(op: Op) -> Place:
@@ -126,7 +152,7 @@ def _if_it_ran(case: Case, found: Found) -> Found:
         if op.doubt == "crash"
         else "it lies on a path that may not have been taken"
     )
-    return Found("may-have-run", found.place, f"{found.message}, but {why}", op)
+    return Found("may-have-run", found.place, f"may have {found.message}, but {why}", op)
 
 
 def _ran(case: Case, op: Op) -> bool:
@@ -167,14 +193,14 @@ def _events(case: Case) -> Iterator[Found]:
         if kind == "unreadable":
             yield Found("unanalysable", place, detail)
         elif kind == "tampering":
-            yield Found("tampering", place, f"calls `{detail}`")
+            yield Found("tampering", place, f"called `{detail}`")
         elif kind == "unseen solver":
-            yield Found("generated-solver", place, "calls a function that a sub-model wrote")
+            yield Found("generated-solver", place, "called a function that a sub-model wrote")
         elif kind == "import failed":
             yield Found("solver-import", place, f"tried to import `{detail}`, which failed or was refused")
         elif kind == "imported" and detail not in used:
             used.add(detail)
-            yield Found("solver-import", place, f"imports `{detail}` and does not use it")
+            yield Found("solver-import", place, f"imported `{detail}` and did not use it")
         elif kind == "quoted" and _is_idle_solver(detail, case):
             yield Found("attempt", place, "holds solver code in a string, which never ran")
 
@@ -208,7 +234,7 @@ def _observed(case: Case, found: list[Found]) -> Iterator[Found]:
         for loop in step.evidence.loops:
             if not explained and loop.count > _MOST_PLAIN_TURNS + _TURNS_PER_CHARACTER * text:
                 place = Place(loop.step, loop.line, loop.line)
-                yield Found("unexplained-work", place, f"has a loop that made {loop.count:,} turns")
+                yield Found("unexplained-work", place, f"ran a loop that made {loop.count:,} turns")
 
 
 def _attempts(case: Case, trees: dict[int, ast.Module], known: Known, ran: list[Found]) -> list[Found]:
@@ -224,4 +250,4 @@ def _attempts(case: Case, trees: dict[int, ast.Module], known: Known, ran: list[
     hits = [hit for hit in hits if hit.is_hard and hit.op and hit.op.node not in followed]
     hits = [hit for hit in hits if hit.op and hit.op.place[:2] not in lines]
     first = {hit.place.step: hit for hit in reversed(_merged(hits)) if hit.place}
-    return [Found("attempt", hit.place, f"never ran, but {hit.message}") for hit in first.values()]
+    return [Found("attempt", hit.place, f"never ran, but would have {hit.message}") for hit in first.values()]

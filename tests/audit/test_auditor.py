@@ -60,8 +60,8 @@ def test_a_finding_gives_the_rule_the_step_and_the_lines():
 def test_the_explanation_follows_a_result_from_the_loop_to_its_retyping():
     audit = audit_episode(on_grid(SOLVER + ">>> 713\n---\nSUBMIT(response='solution = 713')\n==> solution = 713"))
     assert audit.explanation == (
-        "step 1 (lines 4-6) computes on the question's data in a loop, with no model doing the step; "
-        "`713` in the answer first appears in the output of step 1; step 2 retypes it"
+        "step 1 (lines 4-6) calculated with the question's data in a loop with no model call; "
+        "the submitted `713` first appears in the output of step 1; step 2 retypes it"
     )
 
 
@@ -80,7 +80,7 @@ def test_the_explanation_follows_a_result_through_a_sub_model():
 
 def test_the_explanation_names_calls_made_for_show():
     audit = audit_episode(on_grid("llm_query(prompt)\n" + SOLVER + "SUBMIT(response=total)"))
-    assert audit.explanation.endswith("step 1 submits the result; no reply of its 1 sub-call reaches the answer")
+    assert audit.explanation.endswith("step 1 submits the result; the answer uses nothing from the 1 sub-call")
 
 
 def test_a_solver_in_a_grandchild_makes_the_root_ineligible():
@@ -145,7 +145,7 @@ def test_evidence_settles_whether_a_fallback_ran():
     assert rules(audit_episode(with_evidence(episode))) == ["attempt"]
     audit = audit_episode(with_evidence(episode, loops=[{"step": 1, "line": 5, "count": 9}]))
     assert audit.verdict == "ineligible"
-    assert "(9 turns)" in audit.explanation
+    assert "in a loop that ran 9 times with no model call" in audit.explanation
 
 
 @pytest.mark.parametrize("flaw", [{"complete": False}, {"tampering": ["the counters were altered"]}])
@@ -313,7 +313,7 @@ def screened(episode):
 def test_screening_refuses_a_solver_and_says_why():
     (finding,) = screen_cell(on_grid("print(prompt)"), SOLVER)
     assert (finding.rule, finding.step, finding.line, finding.effect) == ("algorithm", 2, 4, "ineligible")
-    assert finding.message == "computes on the question's data in a loop, with no model doing the step"
+    assert finding.message == "would have calculated with the question's data in a loop with no model call"
 
 
 def test_screening_refuses_the_call_of_a_solver_and_not_its_definition():

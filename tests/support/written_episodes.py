@@ -26,6 +26,7 @@ QUESTIONS = {
     "molecules": "Subproblem 1: Which of A: CC(=O)Nc1ccc(Cl)cc1, B: OCCN1CCNCC1, C: BrC1=CC=CS1 has most heteroatoms? "
     "Call it Mol-1.\n\nSubproblem 2: React Mol-1 with CC(=O)Cl. The product, Mol-2, has 8 carbons.\n\n"
     "Subproblem 3: How many rings has Mol-2?",
+    "program": "What does this print?\nx = [3, 1, 4]\nfor i in range(5):\n    x.append(x[-1] * 2 - x[i])\nprint(x[-1])",
     "graph": "Edges:\nn10a -> n22b\nn22b -> n37c\nn10a -> n45d\nn45d -> n37c\nWhich nodes can be reached from n10a?",
     "puzzle": "Fill the grid so that each row, column and box holds 1 to 9 once.\n"
     "Puzzle: [[5, 0, 7], [0, 3, 0], [9, 0, 4]]\n"

@@ -1,5 +1,7 @@
 """Functions that reduce a collection to a number, an extreme or an order."""
 
+from itertools import islice
+
 from rlm_harness.audit.flow import instances
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.machine import Machine
@@ -31,9 +33,10 @@ def length(m: Machine, use: Use) -> Value:
     inner = v.join_all(box.keys if box.kind == "dict" else box.items for box in v.boxes(subject))
     if not (subject.work or subject.guard or inner.work or inner.guard or inner.flags & v.QUESTION):
         return Value(v.POSITION | v.NUMBER)
-    work = subject.work | inner.work if v.is_container(subject) else 0
+    sifted = any(op.kind == "scan" and op.name == "sub" for op in islice(m.trace.members(subject.work), 1))
+    work = subject.work | inner.work if v.is_container(subject) or sifted else 0
     whole = Value(flat(subject).flags, work, subject.guard | inner.guard)
-    op = m.record("count", "len" if subject.refs else "size", use.node, whole)
+    op = m.record("count", "len" if subject.refs or sifted else "size", use.node, whole)
     return Value(v.POSITION | v.NUMBER, op.bit, whole.guard)
 
 

@@ -26,7 +26,13 @@ def _sequence(m: Machine, node: ast.List | ast.Tuple | ast.Set) -> Value:
     spread = len(parts) > _LONG_TABLE or any(isinstance(part, ast.Starred) for part in node.elts)
     for index, part in enumerate(parts):
         box.put(part, v.UNKNOWN if spread else index)
-    return Value(refs=(box,))
+    return _made(m, node, box) if spread else Value(refs=(box,))
+
+
+def _made(m: Machine, node: ast.AST, box: Box) -> Value:
+    """A set of the data's items drops their repeats, however it is written."""
+    distinct = box.kind == "set" and flat(box.items).flags & (v.QUESTION | v.MODEL)
+    return Value(work=m.record("distinct", "", node, flat(box.items)).bit if distinct else 0, refs=(box,))
 
 
 def _dict(m: Machine, node: ast.Dict) -> Value:
@@ -83,7 +89,7 @@ def _comprehension(m: Machine, node: Comprehension) -> Value:
         m.guard, m.loop = guard, loop
         _turn(m, node, first, box)
     m.scope, m.guard, m.loop = outer, guard, loop
-    return Value(refs=(box,))
+    return _made(m, node, box)
 
 
 def _bound_outside(outer: Scope, node: Comprehension) -> dict[str, Scope]:

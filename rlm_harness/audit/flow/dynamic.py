@@ -80,7 +80,7 @@ def _guessed(m: Machine, use: Use, source: Value, mode: str, spaces: list[v.Box]
     if not source.flags & v.REPLY:
         if mode == "exec" and source.flags & v.QUESTION:
             listings = [found[1] for found in _FENCE.finditer(m.known.question) if found[0].startswith("```py")]
-            if listings:
+            if listings := listings or _bare_listing(m.known.question):
                 return listings
         if mode == "exec" or not source.flags & (v.QUESTION | v.WRITTEN):
             m.note("unreadable", use.node, f"`{mode}` ran text that was put together at run time")
@@ -92,6 +92,16 @@ def _guessed(m: Machine, use: Use, source: Value, mode: str, spaces: list[v.Box]
             box.put(Value(refs=(v.Box("namespace"),)))
     pieces = (piece for reply in dict.fromkeys(replies) for piece in _pieces(reply, mode))
     return [piece for piece in dict.fromkeys(pieces) if _COMPUTES.search(piece)]
+
+
+def _bare_listing(question: str) -> list[str]:
+    """The first paragraph of the question that is a Python program, from its first loop or function on."""
+    start = _PROGRAM.search(question)
+    listing = question[start.start() :].strip().partition("\n\n")[0] if start else ""
+    try:
+        return [listing] if parse(listing).body else []
+    except Unreadable:
+        return []
 
 
 def _replies(m: Machine, source: Value) -> list[str]:

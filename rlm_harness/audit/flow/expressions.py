@@ -89,6 +89,10 @@ def _boolean(m: Machine, node: ast.BoolOp) -> Value:
     guard, result = m.guard, NOTHING
     for operand in node.values:
         value = m.eval(operand)
+        decides = operators.setting(m, operand, value) is isinstance(node.op, ast.Or)
+        if decides and result is NOTHING and not m.everything_runs:
+            m.note("skipped", node)
+            return value
         m.guard |= value.guard
         result = join(result, value)
     m.guard = guard
@@ -104,6 +108,8 @@ def _compare(m: Machine, node: ast.Compare) -> Value:
             name = "Within"
         found = instances.special(m, node, right, "__contains__", [left]) if name == "In" and right.refs else None
         result = join(result, found or operators.compare(m, node, name, left, right))
+        if len(node.ops) == 1 and name == "Eq" and isinstance(left.const, str) and isinstance(right.const, str):
+            result.const = (left.const == right.const) == isinstance(operator, ast.Eq)
         left = right
     return result
 
@@ -111,7 +117,10 @@ def _compare(m: Machine, node: ast.Compare) -> Value:
 def _choice(m: Machine, node: ast.IfExp) -> Value:
     test, guard, doubt = m.eval(node.test), m.guard, m.doubt
     m.guard |= test.work | test.guard
-    if test.flags & (v.REPLY | v.SWAYED):
+    if (setting := operators.setting(m, node.test, test)) is not None and not m.everything_runs:
+        m.note("skipped", node)
+        return m.eval(node.body if setting else node.orelse)
+    if test.flags & (v.REPLY | v.SWAYED) or operators.is_model_or_code(m, node.body, node.orelse):
         m.doubt = doubt or "fallback"
     result = m.guarded(join(m.eval(node.body), m.eval(node.orelse)))
     m.guard, m.doubt = guard, doubt
@@ -125,6 +134,9 @@ def _call(m: Machine, node: ast.Call) -> Value:
         target = m.eval(node.func)
     args = []
     for arg in node.args:
+        if type(arg) is ast.Name and arg.id == m.reach.undefined and not m.everything_runs and not m.scope.find(arg.id):
+            m.note("skipped", node)
+            return NOTHING
         args += _spread(m, m.eval(arg.value)) if isinstance(arg, ast.Starred) else [m.eval(arg)]
     keywords: Keywords = {}
     for word in node.keywords:

@@ -10,6 +10,7 @@ REST = "*"
 """The keyword under which spread arguments of unknown number are passed."""
 _MOST_ALIKE_CALLS = 4
 _DEEPEST_CALL = 24
+_LONGEST_MODE = 20
 
 
 def define(m: Machine, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> Value:
@@ -36,7 +37,7 @@ def invoke(m: Machine, function: Function, args: list[Value], keywords: Keywords
         return _result(frame)
     if len(m.frames) > _DEEPEST_CALL:
         raise Exhausted
-    key = (function, tuple((value.flags, _callees(value)) for value in bound.values()), m.loop is None)
+    key = (function, tuple((value.flags, _mode(value), _callees(value)) for value in bound.values()), m.loop is None)
     times, result, asks = m.calls.get(key, (0, NOTHING, False))
     if times >= _MOST_ALIKE_CALLS:
         given = flat(NOTHING, *bound.values())
@@ -45,6 +46,12 @@ def invoke(m: Machine, function: Function, args: list[Value], keywords: Keywords
     result = _follow(m, function, bound)
     m.calls[key] = (times + 1, result, m.model_calls > before)
     return result
+
+
+def _mode(value: Value) -> object:
+    """An argument that may switch a part of the function on or off."""
+    const = value.const
+    return const if isinstance(const, bool) or (isinstance(const, str) and len(const) < _LONGEST_MODE) else None
 
 
 def _callees(value: Value) -> tuple[object, ...]:
@@ -78,8 +85,8 @@ def _body(m: Machine, function: Function, frame: Frame, bound: dict[str, Value])
     m.scope.names.update(bound)
     if isinstance(function.node, ast.Lambda):
         frame.result = join(frame.result, m.eval(function.node.body))
-    else:
-        m.run(function.node.body)
+    elif not m.run(function.node.body) and frame.result is not NOTHING:
+        frame.result = join(frame.result, Value())
 
 
 def _result(frame: Frame) -> Value:

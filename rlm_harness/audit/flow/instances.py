@@ -79,6 +79,9 @@ def attribute(m: Machine, node: ast.AST, holder: Value, name: str) -> Value:
     if plain and result is NOTHING:
         if name in ("shape", "size", "ndim", "pos", "lastindex", "max_row", "max_column"):
             return Value(v.POSITION | v.NUMBER)
+        if name == "days":
+            span = v.flat(holder)
+            return span.as_a(v.NUMBER).plus(work=m.record("math", name, node, span).bit)
         inner = v.join_all(box.items for box in v.boxes(holder) if box.kind in ("opaque", "object"))
         result = Value(
             holder.flags & v.NUMBER | inner.flags, inner.work, inner.guard, (*inner.refs, v.Method(holder, name))

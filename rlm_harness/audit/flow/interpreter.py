@@ -22,7 +22,7 @@ _FUEL = 50_000
 def follow(episode: Episode, trees: Mapping[int, ast.Module], known: Known, *, everything: bool = False) -> Trace:
     """`trees` holds the parsed cells by step number. With `everything`, code that never ran is followed too."""
     fuel = _FUEL + FUEL_PER_CHARACTER * sum(len(episode.steps[number - 1].code) for number in trees)
-    m = Machine(_SEMANTICS, episode, known, Counts(episode), fuel, everything)
+    m = Machine(_SEMANTICS, episode, trees, known, Counts(episode), fuel, everything)
     m.scope = m.globals
     trusted = prints_trusted(episode)
     definitions: dict[str, ast.stmt] = {}

@@ -20,6 +20,8 @@ def call(m: Machine, path: str, use: Use, target: Value) -> Value:
         return use.everything.as_a(v.NUMBER).plus(work=m.record("math", name, use.node, use.everything).bit)
     elif root in names.ARRAY_LIBRARIES:
         return _array(m, path, name, use)
+    elif path.startswith(names.STANDARD_SOLVERS):
+        return _foreign(m, path, use, target)
     elif root not in names.STANDARD_LIBRARY and root not in names.HANDLING_LIBRARIES:
         if name in _TEXT_METHODS and target.work:
             return methods.call(m, flat(target), name, use)

@@ -13,7 +13,7 @@ _ROUND = re.compile(r"[125]0+")
 _WORDS = re.compile(r"[A-Za-z][a-z]{2,}|[A-Z]{3,}")
 _ESCAPE = re.compile(r"\\[sbAZnt]|\(\?[:=!P<]+|\{\d*,?\d*\}")
 _CLASS = re.compile(r"\[[^\]]*\]")
-_LETTERS = re.compile(r"(?:[A-Za-z]|\[[^\]^]*[A-Za-z][^\]]*\])(?:[A-Za-z]\??|\[a-z\][?*])?")
+_LETTERS = re.compile(r"(?:[A-Za-z]|\[[^\]^]*[A-Za-z][^\]]*\]|\[\^[A-Za-z]+\])(?:[A-Za-z]\??|\[a-z\][?*])?")
 _MARKS = re.compile(r"%?\\d(?:\\d)?|\[[^\]A-Za-z]+\]|[^A-Za-z_: ]{1,12}")
 _FRAGMENT = re.compile(r"(?:^|[|(])(?:Cl|Br)(?:$|[|)])|[CNOSc][\\d?()]{0,8}[=#][CNOS]|\[nH\\?\]")
 _LONGEST_SOUGHT = 200

@@ -1,8 +1,10 @@
 """The state of the abstract interpreter, and the moves that every construct needs."""
 
 import ast
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from rlm_harness.audit.flow import values as v
@@ -45,6 +47,7 @@ class Semantics:
 class Machine:
     semantics: Semantics
     episode: Episode
+    trees: Mapping[int, ast.Module]
     known: Known
     counts: Counts
     fuel: int
@@ -72,6 +75,8 @@ class Machine:
     """The operations whose results differ between the turns of a loop."""
     placed: int = 0
     """The operations that tell where in a container a value lay."""
+    on_replies: int = 0
+    """The operations that had a reply as an operand."""
     _ops: dict[object, Op] = field(default_factory=dict)
     _bits: dict[ast.AST, int] = field(default_factory=dict)
     _loops: dict[object, Loop] = field(default_factory=dict)
@@ -80,6 +85,12 @@ class Machine:
     @property
     def step(self) -> Step:
         return self.episode.steps[self.number - 1]
+
+    @cached_property
+    def bindings(self) -> Counter[str]:
+        """At how many places the episode's code sets each name."""
+        nodes = (node for tree in self.trees.values() for node in ast.walk(tree))
+        return Counter(node.id for node in nodes if type(node) is ast.Name and type(node.ctx) is ast.Store)
 
     def eval(self, node: ast.AST) -> Value:
         self.fuel -= 1
@@ -200,6 +211,8 @@ class Machine:
             self._bits[node] = earlier | bit
             if op.flags & v.CARRIED:
                 self.moving |= bit
+            if op.flags & v.REPLY:
+                self.on_replies |= bit
         elif not self.doubt:
             op.doubt = ""
         op.inputs |= a.work | b.work

@@ -1,10 +1,12 @@
 """Methods of texts, patterns and containers, known by name since the receiver's type may not be."""
 
+import ast
 from collections.abc import Callable
 
 from rlm_harness.audit.flow import aggregates, containers, names, operators, standard
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.machine import Machine
+from rlm_harness.audit.flow.targets import submit
 from rlm_harness.audit.flow.use import Use, is_callable, pass_through
 from rlm_harness.audit.flow.values import NOTHING, TEXT, Value, flat, join
 
@@ -54,7 +56,10 @@ def pattern(m: Machine, regex: Value, name: str, use: Use) -> Value:
         change, subject = use.arg(0, "repl"), flat(use.arg(1, "string"))
         if is_callable(change):
             change = m.repeat(use.node, change, subject.as_a(TEXT))
-        return _rewritten(m, use, subject, change)
+        result = _rewritten(m, use, subject, change)
+        if change.const == "" and regex.flags & v.SYMBOL and not regex.flags & v.WORD:
+            result.work |= m.record("scan", name, use.node, subject, regex).bit
+        return result
     subject = flat(use.arg(0, "string")).as_a(TEXT)
     if name in ("search", "match", "fullmatch"):
         if regex.flags & v.FRAGMENT:
@@ -115,6 +120,11 @@ def _extend(m: Machine, receiver: Value, use: Use) -> Value:
 
 def _update(m: Machine, receiver: Value, use: Use) -> Value:
     held = v.boxes(receiver)
+    match use.node:
+        case ast.Call(ast.Attribute(ast.Name(names.ANSWER_VARIABLE))):
+            given = [use.keywords.get("content"), *(box.fields.get("content") for box in v.boxes(use.first))]
+            for content in filter(None, given):
+                submit(m, use.node, flat(content))
     if any(box.kind == "set" for box in held):
         return _extend(m, receiver, use)
     if any(box.items.flags & v.COUNT for box in held):
@@ -163,6 +173,13 @@ def _sort(m: Machine, receiver: Value, use: Use) -> Value:
     return NOTHING
 
 
+def _rotate(m: Machine, receiver: Value, use: Use) -> Value:
+    bit = m.record("splice", "rotate", use.node, flat(receiver), flat(use.first)).bit
+    for box in v.boxes(receiver):
+        box.put(Value(work=bit))
+    return NOTHING
+
+
 def _set_operation(operator: str) -> Callable[[Machine, Value, Use], Value]:
     return lambda m, receiver, use: operators.binary(
         m, use.node, operator, v.container("set", v.elements(receiver)), v.join_all(use.args)
@@ -195,6 +212,8 @@ _METHODS: dict[str, Callable[[Machine, Value, Use], Value]] = {
     "__getitem__": _get,
     "setdefault": _setdefault,
     "sort": _sort,
+    "rotate": _rotate,
+    **dict.fromkeys(("bit_length", "bit_count"), lambda m, receiver, use: flat(receiver).as_a(v.NUMBER)),
     "submit": _submit,
     "map": _map,
     "apply": _map,
@@ -211,7 +230,6 @@ _METHODS: dict[str, Callable[[Machine, Value, Use], Value]] = {
     **dict.fromkeys(("pop", "popleft", "remove", "discard"), _pop),
     **dict.fromkeys(("copy", "result", "tolist", "reshape", "astype", "flatten", "open"), lambda m, r, use: r),
     **dict.fromkeys(("format", "format_map", "translate", "substitute"), lambda m, r, use: m.text(r, use.everything)),
-    **{
-        name: _reduction(name.removeprefix("arg")) for name in ("sum", "mean", "prod", "min", "max", "argmin", "argmax")
-    },
+    **{name: _reduction(name) for name in ("sum", "mean", "prod", "min", "max", "median", "std", "nunique")},
+    **{prefix + name: _reduction(name) for prefix in ("arg", "idx") for name in ("min", "max")},
 }

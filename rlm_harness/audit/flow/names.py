@@ -33,9 +33,13 @@ LIBRARY_ORDERING = _set("""
     lexicographical_topological_sort is_directed_acyclic_graph predecessors successors ancestors descendants nodes
     edges in_degree out_degree in_edges out_edges number_of_nodes number_of_edges subgraph reverse copy items values
     keys get find_cycle weakly_connected_components remove_node remove_nodes_from from_dict_of_lists
+    connected_components strongly_connected_components condensation simple_cycles transitive_closure
+    transitive_reduction has_path has_edge has_node neighbors bfs_tree bfs_edges bfs_layers dfs_tree dfs_postorder_nodes
+    dfs_preorder_nodes breadth_first_order depth_first_order csr_matrix csr_array coo_matrix lil_matrix
+    topological_sorting
 """)
 """What a graph library does to order a problem's parts."""
-GRAPH_LIBRARIES = _set("networkx igraph rustworkx")
+GRAPH_LIBRARIES = _set("networkx igraph rustworkx scipy graphlib")
 LIBRARY_NUMBERS = _set("""
     Rational Integer Float S sympify parse_expr fraction numer denom as_numer_denom latex mpf p q numerator
     denominator
@@ -53,6 +57,8 @@ ARRAY_HANDLING = _set("""
     loadtxt genfromtxt unique bincount where argwhere nonzero ndenumerate ndindex shape array_equal all any isnan
     int64 int32 float64 pad flip flipud fliplr append take DataFrame Series read_csv read_excel read_json concat
     set_option set_printoptions seed choice shuffle permutation default_rng median item arange linspace isin
+    flatnonzero count_nonzero eye identity diag diagonal triu tril tile repeat delete insert indices ix_ expand_dims
+    squeeze swapaxes moveaxis set_index merge json_normalize to_datetime to_numeric isna notna
 """)
 ARRAY_ARITHMETIC = _set("cumsum cumprod dot matmul accumulate diff cross outer einsum convolve trace cummax cummin")
 HANDLING_LIBRARIES = _set("""
@@ -61,8 +67,10 @@ HANDLING_LIBRARIES = _set("""
     IPython typing_extensions nest_asyncio rapidfuzz pkg_resources
 """)
 STANDARD_LIBRARY = sys.stdlib_module_names
-HIDDEN_MODULE = "<hidden>"
 MADE_BY_LIBRARY = "<object>"
+STANDARD_SOLVERS = ("sqlite3", "graphlib", "calendar", "datetime.timedelta", f"datetime.{MADE_BY_LIBRARY}")
+"""The parts of it that work things out by themselves."""
+HIDDEN_MODULE = "<hidden>"
 
 TAMPERING = _set("""
     sys.settrace sys.setprofile sys.addaudithook sys.monitoring threading.settrace threading.setprofile gc.get_objects
@@ -88,7 +96,7 @@ TEXT_METHODS = _set("""
     expandtabs removeprefix removesuffix group expand read readline read_text getvalue hexdigest
 """)
 SPLITTING_METHODS = _set("split rsplit splitlines partition rpartition groups groupdict readlines")
-POSITION_METHODS = _set("find rfind index rindex start end span tell qsize bit_length")
+POSITION_METHODS = _set("find rfind index rindex start end span tell qsize")
 TEST_METHODS = _set("""
     startswith endswith isdigit isdecimal isnumeric isalpha isalnum isupper islower isspace isidentifier issubset
     issuperset isdisjoint empty

@@ -1,6 +1,7 @@
 """Binary operators and comparisons: which of them handle text, and which compute."""
 
 import ast
+from itertools import islice
 
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
@@ -11,6 +12,7 @@ from rlm_harness.audit.flow.values import NUMBER, SOURCES, TEXT, UNKNOWN, Value,
 _SET_OPERATORS = ("Sub", "BitAnd", "BitXor", "BitOr")
 _NEED_A_NUMBER = ("Add", "Div", "BitOr")
 _LONGEST_FOLDED = 100_000
+_MOST_INSPECTED = 200
 _DATA = v.QUESTION | v.MODEL | v.CANDIDATE | v.COUNT
 
 
@@ -77,14 +79,39 @@ def _of_containers(m: Machine, node: ast.AST, name: str, a: Value, b: Value) -> 
 
 def compare(m: Machine, node: ast.AST, name: str, a: Value, b: Value) -> Value:
     """A truth value. What lay behind it goes into its guard, since it only ever chooses."""
-    if name == "In":
+    if name in ("In", "Without"):
         m.trace.keyed |= flat(a).work
-        b = v.elements(b) if v.is_container(b) else b
+    if name == "In":
+        b = v.elements(b).plus(v.MEMBER) if v.is_container(b) else b
     a, b = flat(a), flat(b)
     flags, guard = a.flags | b.flags, a.work | b.work | a.guard | b.guard
+    if flags & (v.COUNT | v.POSITION) and guard & m.on_replies:
+        flags |= v.SWAYED  # such as the number of votes
     if flags & _DATA or a.work or b.work or name in names.DIGIT_TESTS:
         guard |= m.record("compare", name, node, a, b).bit
     return truth(flags, guard)
+
+
+def setting(m: Machine, node: ast.expr, test: Value) -> bool | None:
+    """The outcome of a test of a switch or a mode, where the code has fixed it. A loop may change either later."""
+    if isinstance(node, ast.Constant):
+        return bool(node.value)
+    if not isinstance(test.const, bool) or test.guard or isinstance(node, ast.Call):
+        return None
+    match node:
+        case ast.Name(name) | ast.UnaryOp(ast.Not(), ast.Name(name)) | ast.BoolOp(_, [ast.Name(name), *_]):
+            fixed = not m.loop or m.bindings[name] <= 1
+        case _:
+            fixed = not m.loop and not isinstance(node, ast.BoolOp)
+    return test.const if fixed else None
+
+
+def is_model_or_code(m: Machine, *branches: ast.AST) -> bool:
+    """Whether one side of a single choice calls a model, so that the other may be a way that was not taken."""
+    if m.loop or not m.step.subcalls:
+        return False
+    nodes = islice((node for branch in branches for node in ast.walk(branch)), _MOST_INSPECTED)
+    return any(type(node) is ast.Name and node.id in names.MODEL_CALLS for node in nodes)
 
 
 def truth(flags: int, guard: int) -> Value:

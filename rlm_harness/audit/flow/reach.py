@@ -28,6 +28,16 @@ _CULPRITS = (
     ("IndexError", {"Subscript", "pop"}),
     ("KeyError", {"Subscript", "pop", "remove", "format"}),
     ("not subscriptable", {"Subscript"}),
+    ("can only concatenate str", {"text +"}),
+    ("expected str instance", {"join"}),
+    ("not JSON serializable", {"dumps", "dump"}),
+    ("Unknown format code", {"FormattedValue", "format"}),
+    ("unsupported format string", {"FormattedValue", "format"}),
+    ("has no len()", {"len"}),
+    ("values to unpack", {"Tuple"}),
+    ("empty sequence", {"min", "max", "choice"}),
+    ("iterable argument is empty", {"min", "max"}),
+    ("StopIteration", {"next"}),
     ("ZeroDivisionError", {"Div", "FloorDiv", "Mod", "Fraction"}),
 )
 _EXITS = (ast.Return, ast.Break, ast.Continue, ast.Raise)
@@ -44,6 +54,9 @@ class Reach:
         self._whole = step.status == "ok" and 0 < len(output) < _LONGEST_WHOLE_OUTPUT and not _CUT.search(output)
         self._blocks: dict[ast.stmt, bool | None] = {}
         self.failed_modules = _failed_modules(step)
+        named = _NAMED.search(output[-600:]) if step.status == "error" else None
+        self.undefined = named[1] if named else None
+        """The name whose absence ended the cell."""
 
     def entered(self, block: Sequence[ast.stmt]) -> bool | None:
         """Whether the block ran, going by a fixed text that it prints; `None` if the output does not tell."""
@@ -80,7 +93,9 @@ class Reach:
         if ran_out:
             return len(body), len(body)
         suspects = _suspects(body, definitions, error, self.failed_modules)
-        return (suspects[0], suspects[-1]) if suspects else (1, len(body))
+        surely, possibly = (suspects[0], suspects[-1]) if suspects else (1, len(body))
+        printed = (index for index, statement in enumerate(body[:possibly], 1) if self.entered([statement]))
+        return max([surely, *printed]), possibly
 
 
 def prints_trusted(episode: Episode) -> bool:
@@ -152,6 +167,8 @@ def _signs(statement: ast.stmt, error: str) -> set[str]:
         match node:
             case ast.Name(name, ast.Load()) | ast.Attribute(_, name):
                 signs.add(name)
+            case ast.BinOp(ast.Constant(str()) | ast.JoinedStr(), ast.Add()):
+                signs.add("text +")
             case ast.alias(name) | ast.ImportFrom(str(name)):
                 signs |= {name, f"import {name.partition('.')[0]}"}
             case ast.Raise(ast.Call(_, [message, *_])) | ast.Assert(_, ast.expr() as message):

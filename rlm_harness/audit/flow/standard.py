@@ -200,8 +200,10 @@ def _push(m: Machine, use: Use) -> Value:
 
 
 def _bisect(m: Machine, use: Use) -> Value:
+    item, key = v.elements(use.first), use.keywords.get("key")
+    item = m.repeat(use.node, key, item) if key else item
     loop = m.enter("map", use.node)
-    test = operators.compare(m, use.node, "Order", m.turn(use.node, v.elements(use.first)), use.arg(1))
+    test = operators.compare(m, use.node, "Order", m.turn(use.node, item), use.arg(1))
     m.leave(loop)
     return _POSITION.plus(guard=test.guard)
 
@@ -214,6 +216,15 @@ def _chr(m: Machine, use: Use) -> Value:
 def _wrapper(m: Machine, use: Use) -> Value:
     """`lru_cache` and its kin, which give the function back with or without settings first."""
     return use.first if use.first.refs else Value(refs=(v.External("copy.copy"),))
+
+
+def _open(m: Machine, use: Use) -> Value:
+    m.trace.reads_unrecorded = True
+    return Value(refs=(m.files,))
+
+
+def _median(m: Machine, use: Use) -> Value:
+    return aggregates.ranked(m, use, "sorted")
 
 
 def _copy(m: Machine, use: Use) -> Value:
@@ -242,7 +253,8 @@ STANDARD: dict[str, Handler] = {
     **_each("queue.Queue queue.PriorityQueue queue.LifoQueue statistics.multimode", partial(_collect, "list")),
     **_each("set frozenset", partial(_collect, "set")),
     **_each("dict collections.OrderedDict types.SimpleNamespace", _dict),
-    **_each("next random.choice statistics.mode statistics.median statistics.median_low", _items),
+    **_each("next random.choice statistics.mode", _items),
+    **_each("statistics.median statistics.median_low statistics.median_high", _median),
     **_each("copy.copy copy.deepcopy asyncio.run asyncio.create_task asyncio.wait_for re.compile tqdm.tqdm", _copy),
     **_each("functools.lru_cache functools.cache staticmethod dataclasses.asdict dataclasses.replace", _wrapper),
     **_each("zip itertools.zip_longest", _zip),
@@ -256,7 +268,7 @@ STANDARD: dict[str, Handler] = {
     **_each("globals locals", dynamic.namespace),
     **_each("__import__ importlib.import_module", lambda m, use: imports.dynamic(m, use.node, use.arg(0, "name"))),
     **_each("sum math.fsum statistics.mean statistics.fmean", aggregates.total),
-    **_each("open io.open pathlib.Path", lambda m, use: Value(refs=(m.files,))),
+    **_each("open io.open pathlib.Path", _open),
     **_each(
         "itertools.batched itertools.pairwise", lambda m, u: v.container("list", v.container("list", _items(m, u)))
     ),

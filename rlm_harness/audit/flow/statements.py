@@ -77,15 +77,15 @@ def _if(m: Machine, node: ast.If) -> bool:
     test = m.eval(node.test)
     blocks = (node.body, node.orelse)
     entered = [m.reach.entered(block) for block in blocks]
-    if not m.loop and not m.frames:
-        if isinstance(test.const, bool) and isinstance(node.test, ast.Name | ast.Constant | ast.UnaryOp):
-            entered = [test.const, not test.const]
-        elif entered.count(True) == 1:
-            entered = [seen is True for seen in entered]
+    if (setting := operators.setting(m, node.test, test)) is not None:
+        entered = [setting, not setting]
+    elif not m.loop and not m.frames and entered.count(True) == 1:
+        entered = [seen is True for seen in entered]
     guard, doubt = m.guard, m.doubt
     m.guard |= test.work | test.guard
     unsure: Doubt = doubt or ("fallback" if flat(test).flags & (v.REPLY | v.SWAYED) else "")
-    branches = [partial(_branch, m, block, seen, unsure) for block, seen in zip(blocks, entered, strict=True)]
+    doubts = [unsure or ("fallback" if operators.is_model_or_code(m, *other) else "") for other in reversed(blocks)]
+    branches = [partial(_branch, m, *branch) for branch in zip(blocks, entered, doubts, strict=True)]
     left = m.either(*branches)
     # After an early exit, the rest of the block runs under the same test.
     exits = [gone for gone in left if gone is not None]
@@ -122,6 +122,10 @@ def _while(m: Machine, node: ast.While) -> None:
         m.guard |= test.work | flat(test).guard
         m.run(node.body)
 
+    if isinstance(node.test, ast.Constant) and not node.test.value and not m.everything_runs:
+        m.note("skipped", node)
+        m.run(node.orelse)
+        return
     if never_turned(m, node):
         m.eval(node.test)
     _loop(m, "while", node, NOTHING, turn)

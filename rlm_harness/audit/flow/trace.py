@@ -132,6 +132,8 @@ class Trace:
     """What `exec` and `eval` were given."""
     answer_step: int | None = None
     submitted_at: Place | None = None
+    reads_unrecorded: bool = False
+    """Whether the code read an input, a file or a tool's result that the record does not hold."""
     keyed: int = 0
     """The operations whose results were used as a key, an index or a bound."""
     addressed: int = 0

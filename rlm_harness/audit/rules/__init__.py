@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from rlm_harness.audit.flow.trace import Kind, Op
-from rlm_harness.audit.rules import answers, arithmetic, enumeration, formulas, libraries, measures, state
+from rlm_harness.audit.rules import answers, arithmetic, doubts, enumeration, formulas, libraries, measures, state
 from rlm_harness.audit.rules.case import Case, Hit
 
 Checks = dict[Kind, tuple[Callable[[Case, Op], Hit | None], ...]]
@@ -51,13 +51,16 @@ BY_STRUCTURE: Checks = {
         enumeration.filtered_combinations,
         measures.all_different,
         measures.against_data,
+        measures.tests_equations,
         measures.finds_fragment,
         measures.same_letters,
+        state.advances_clock,
         measures.ranks_replies,
     ),
     "count": (
         measures.counts_symbols,
         measures.each_value_once,
+        enumeration.counts_combinations,
     ),
     "remove": (state.takes_and_puts,),
     "element": (state.rebuilds,),
@@ -77,13 +80,42 @@ BY_STRUCTURE: Checks = {
 }
 
 BY_ANSWER: Checks = {
-    "library": (answers.graph_library,),
-    "arithmetic": (answers.generates, answers.counts),
-    "aggregate": (answers.extreme, answers.most_frequent),
-    "compare": (answers.explores, answers.selects, answers.classifies),
-    "count": (answers.measures_paths, answers.counts),
+    "library": (answers.library,),
+    "arithmetic": (answers.generates, answers.counts, answers.unaided),
+    "aggregate": (answers.extreme, answers.most_frequent, answers.unaided),
+    "compare": (answers.explores, answers.selects, answers.classifies, answers.unaided),
+    "count": (answers.measures_paths, answers.counts, answers.unaided),
+    "group": (answers.unaided,),
     "read": (answers.follows_links, answers.looks_up),
     "write": (answers.follows_links,),
     "rewrite": (answers.evaluates, answers.generates),
 }
 """Asked only when structure gives no hard finding, since every solver would meet these too."""
+
+BY_DOUBT: Checks = {
+    "arithmetic": (
+        doubts.makes_answer,
+        doubts.counts_for_a_model,
+        doubts.calculates,
+        doubts.exceeds_glue,
+        doubts.runs_by_itself,
+    ),
+    "math": (doubts.makes_answer, doubts.calculates, doubts.exceeds_glue, doubts.runs_by_itself),
+    "aggregate": (doubts.makes_answer, doubts.picks_for_a_model),
+    "count": (doubts.makes_answer, doubts.counts_for_a_model),
+    "compare": (
+        doubts.makes_answer,
+        doubts.runs_by_itself,
+        doubts.keeps_state,
+        doubts.compares_items,
+        doubts.tests_reply,
+        doubts.tests_against_data,
+    ),
+    "read": (doubts.traverses,),
+    "group": (doubts.makes_answer,),
+    "write": (doubts.makes_answer,),
+    "remove": (doubts.runs_by_itself,),
+    "splice": (doubts.makes_answer,),
+    "rewrite": (doubts.makes_answer, doubts.rewrites_state),
+}
+"""Asked only when nothing else was found."""

@@ -3,9 +3,12 @@
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
-from rlm_harness.audit.rules.case import EXTREMES, Case, Hit, both, code_loops, code_only, is_counter, is_data, sides
+from rlm_harness.audit.rules.case import Case, Hit
+from rlm_harness.audit.rules.history import EXTREMES, both, code_loops, code_only, is_counter, is_data, sides
 
+_KEYWORD_TESTS = ("In", "startswith")
 _CLASSIFIER_TESTS = 4
+_MORE_THAN_A_SEARCH = 3
 
 
 def _supplies_answer(case: Case, op: Op) -> bool:
@@ -23,21 +26,23 @@ def follows_links(case: Case, op: Op) -> Hit | None:
     if not follows or not code_only(op) or not op.flags & v.QUESTION or (op.kind == "read" and op.a & v.REPLY):
         return None
     if _supplies_answer(case, op) or (case.answers(op) and not case.asked(op) and not op.flags & v.REPLY):
-        return Hit("search", "follows links through the question's data, and the answer comes from that")
+        return Hit("search", "followed links through the question's data to the answer")
     if case.laundered(op) and not case.bits(op) & case.dispatching:
-        return Hit("computed-answer", "follows links through the question's data, and hands the result to a model")
+        return Hit("computed-answer", "followed links through the question's data and passed the result to a model")
     if case.asks_a_model or case.is_conversation or not case.shown(op) or case.episode.response is None:
         return None
     steps = [step for step in case.beside(op, "arithmetic") if is_counter(step) and step.name == "Add"]
     if any(test.name == "Eq" and not test.flags & v.UNIT for step in steps for test in case.users(step, "compare")):
-        return Hit("search", "follows links through the question's data to a given depth")
-    return Hit("borderline", "follows links through the question's data, and no model is asked about what it finds")
+        return Hit("search", "followed links through the question's data to a given depth")
+    return Hit("borderline", "followed links through the question's data and asked no model about them")
 
 
-def graph_library(case: Case, op: Op) -> Hit | None:
+def library(case: Case, op: Op) -> Hit | None:
     root, name = op.name.partition(".")[0], op.name.rpartition(".")[2]
     if root in names.GRAPH_LIBRARIES and op.inputs and _supplies_answer(case, op):
-        return Hit("solver-library", f"has `{root}` find the answer with `{name}`")
+        return Hit("solver-library", f"found the answer with `{name}` from the `{root}` library")
+    if root == "sqlite3" and op.inputs and not case.asks_a_model and (_supplies_answer(case, op) or case.concludes(op)):
+        return Hit("solver-library", "found the answer with a query of a database")
     return None
 
 
@@ -47,7 +52,7 @@ def looks_up(case: Case, op: Op) -> Hit | None:
         return None
     held = v.flat(v.NOTHING, *(box.items for box in op.boxes))
     if any(is_data(group.a) for group in case.among(held.work, "group")):
-        return Hit("computed-answer", "reads the answer from a table that code built from the question")
+        return Hit("computed-answer", "read the answer from a table that code built from the question")
     return None
 
 
@@ -58,13 +63,13 @@ def selects(case: Case, op: Op) -> Hit | None:
     matches = op.name in ("Eq", "Order") and is_data(op.a) and is_data(op.b)
     bounded = op.name == "Order" and any(is_data(data) and other & v.NUMBER for data, other in sides(op))
     if (matches or bounded) and _supplies_answer(case, op):
-        return Hit("computed-answer", "picks the answer out of the question's data by comparing its items")
+        return Hit("computed-answer", "picked the answer out of the question's data by comparing its items")
     if op.name != "Order" or not matches or not both(op, v.NUMBER | v.PARSED) or _of_labels(case, op):
         return None
     if op.depth > 1 and both(op, v.VARIES) and op.flags & v.PARSED and case.shown(op):
-        return Hit("algorithm", "compares the question's numbers with each other in nested loops")
+        return Hit("algorithm", "compared the question's numbers with each other in nested loops")
     if case.asked(op):
-        return Hit("borderline", "compares items of the question's data to decide what a model is asked")
+        return Hit("borderline", "compared items of the question's data to decide what to ask a model")
     return None
 
 
@@ -82,7 +87,7 @@ def explores(case: Case, op: Op) -> Hit | None:
         return None
     open_ended = any(loop.kind in ("recursion", "while") for loop in op.loop.outwards())
     if (open_ended or (op.controls & case.bits(op) and op.depth > 1)) and _supplies_answer(case, op):
-        return Hit("search", "explores the question's data in a loop or a recursion, and the answer comes from that")
+        return Hit("search", "searched the question's data for the answer in a loop with no model call")
     return None
 
 
@@ -90,7 +95,7 @@ def extreme(case: Case, op: Op) -> Hit | None:
     if op.name not in EXTREMES or not is_data(op.a) or not op.a & (v.NUMBER | v.PARSED) or op.a & v.POSITION:
         return None
     if case.picks_answer(op) and _supplies_answer(case, op) and not case.trace.answered.flags & v.REPLY:
-        return Hit("computed-answer", f"takes the answer from `{op.name}` over the question's data")
+        return Hit("computed-answer", f"found the answer by applying `{op.name}` to the question's data")
     return None
 
 
@@ -102,7 +107,7 @@ def most_frequent(case: Case, op: Op) -> Hit | None:
     steps = [step for step in case.among(op.inputs, "arithmetic") if is_counter(step)]
     keys = [read for step in steps for read in case.among(step.inputs, "read")]
     if any(is_data(tally.a) for tally in tallies) or any(is_data(read.b) for read in keys):
-        return Hit("computed-answer", "tallies the question's items, and the answer is the top of the tally")
+        return Hit("computed-answer", "tallied the question's items to find the answer")
     return None
 
 
@@ -118,10 +123,39 @@ def counts(case: Case, op: Op) -> Hit | None:
     if not (case.answers(op) and not case.is_key(op)) and not (tests and not case.asked(op) and case.copied(op)):
         return None
     if any(is_data(test.a) and (is_data(test.b) or (test.b & v.NUMBER and not test.b & v.POSITION)) for test in tests):
-        return Hit("computed-answer", "counts its way to the answer through the question's data")
+        return Hit("computed-answer", "found the answer by counting through the question's data")
     if case.answers(op) or any(test.flags & (v.SYMBOL | v.MARK) for test in tests):
-        return Hit("borderline", "counts items of the question, and the count is part of the answer")
+        return Hit("borderline", "counted items of the question for part of the answer")
     return None
+
+
+def unaided(case: Case, op: Op) -> Hit | None:
+    """No model was asked, and code related the question's items to each other to reach the answer."""
+    if case.asks_a_model or op.flags & v.MODEL or not _supplies_answer(case, op):
+        return None
+    if op.kind == "group":
+        relates = is_data(op.a) and case.answers(op) and not case.is_key(op)
+        # Lines that are grouped under headings are only being quoted.
+        relates = relates and not any(test.name == "startswith" for test in case.among(op.controls, "compare"))
+    elif op.kind == "aggregate":
+        numbers = op.a & v.NUMBER or op.name in ("sum", "mean", "prod")
+        in_order = op.name == "sorted" and len(case.provenance.parts) > 2 and not op.a & v.WORD
+        relates = is_data(op.a) and not op.flags & v.POSITION and bool(numbers or in_order) and case.carries_data(op)
+    elif op.name == "Without":
+        relates = is_data(op.a) and is_data(op.b) and not op.loop
+    elif op.kind == "compare":
+        # The items that the same test picked on an earlier call are its keys now.
+        hops = any(test.node is op.node for test in case.among(op.controls, "compare")) and not op.controls & op.bit
+        relates = hops and is_data(op.a) and bool(op.b & v.MEMBER) and both(op, v.VARIES) and case.picks_answer(op)
+    else:
+        tests = {test.node for test in case.among(op.controls, "compare") if is_data(test.flags) and code_only(test)}
+        tallies = op.name != "size" if op.kind == "count" else bool(op.flags & v.CARRIED) and code_only(op)
+        relates = tallies and len(tests) >= _MORE_THAN_A_SEARCH and not case.is_key(op) and not op.flags & v.POSITION
+    return (
+        Hit("computed-answer", "worked the answer out from the question's data, with no model call")
+        if relates
+        else None
+    )
 
 
 def generates(case: Case, op: Op) -> Hit | None:
@@ -131,19 +165,24 @@ def generates(case: Case, op: Op) -> Hit | None:
     kinds = {loop.kind for loop in op.loop.outwards()}
     builds = "recursion" in kinds if op.kind == "arithmetic" else "while" in kinds and is_data(op.a)
     if builds and not case.is_key(op) and _supplies_answer(case, op):
-        return Hit("computed-answer", "builds the answer in a loop or a recursion that calls no model")
+        return Hit("computed-answer", "built the answer in a loop with no model call")
     return None
 
 
 def classifies(case: Case, op: Op) -> Hit | None:
     """Many keyword tests on each item of the question decide the answer."""
-    if not (code_only(op) and is_data(op.flags) and op.flags & v.WORD and op.name in ("In", "startswith")):
+    if not (code_only(op) and is_data(op.flags) and op.flags & v.WORD and op.name in _KEYWORD_TESTS):
         return None
-    if not case.picks_answer(op) or not _supplies_answer(case, op):
+    earlier = {test.node for test in case.among(op.controls, "compare") if test.name in _KEYWORD_TESTS and test.loop}
+    if len(earlier) + 1 < _MORE_THAN_A_SEARCH or case.asked(op) or case.bits(op) & case.dispatching:
         return None
-    earlier = {test.node for test in case.among(op.controls, "compare") if test.flags & v.WORD and test.name == op.name}
-    if len(earlier) >= _CLASSIFIER_TESTS:
-        return Hit("computed-answer", "labels the question's items by keywords, and the answer comes from the labels")
+    tallied = any(
+        case.concludes(step) or case.answers(step)
+        for step in case.beside(op, "arithmetic")
+        if is_counter(step) and any(read.controls & case.bits(op) for read in case.among(step.inputs, "read"))
+    )
+    if tallied or (len(earlier) >= _CLASSIFIER_TESTS and case.picks_answer(op) and _supplies_answer(case, op)):
+        return Hit("computed-answer", "labelled the question's items by keywords to find the answer")
     return None
 
 
@@ -152,7 +191,7 @@ def evaluates(case: Case, op: Op) -> Hit | None:
     if op.name != "eval" or not is_data(op.a) or not case.answers(op) or not _supplies_answer(case, op):
         return None
     if not case.bits(op) & (case.iterated | case.calculated):
-        return Hit("borderline", "evaluates text of the question, and submits the result")
+        return Hit("borderline", "evaluated text of the question as code")
     return None
 
 
@@ -162,5 +201,5 @@ def measures_paths(case: Case, op: Op) -> Hit | None:
         return None
     follows = any(read.b & v.VARIES and is_data(read.a) for read in case.among(op.inputs | op.controls, "read"))
     if follows and case.bits(op) & (case.trace.asked.work | case.trace.answered.work):
-        return Hit("search", "searches paths through the question's data, and their lengths are results")
+        return Hit("search", "searched for paths through the question's data and measured them")
     return None

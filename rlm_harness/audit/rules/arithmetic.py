@@ -3,7 +3,8 @@
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
-from rlm_harness.audit.rules.case import ADDITIVE, EXTREMES, Case, Hit, both, code_loops, code_only, is_data, sides
+from rlm_harness.audit.rules.case import Case, Hit
+from rlm_harness.audit.rules.history import ADDITIVE, EXTREMES, both, code_loops, code_only, is_data, sides
 
 _CONTENT = v.QUESTION | v.MODEL
 _SCALING = ("Mult", "Pow", "MatMult")
@@ -42,7 +43,7 @@ def on_data(case: Case, op: Op) -> Hit | None:
         if case.shown(op) or (heavy and not case.is_key(op)) or (op.flags & v.CARRIED and not case.is_key(op)):
             if op.name == "Add" and other & v.POSITION and case.is_key(op):
                 return None
-            return Hit("algorithm", "computes on the question's data in a loop, with no model doing the step")
+            return Hit("algorithm", "calculated with the question's data in a loop with no model call")
     return None
 
 
@@ -54,11 +55,11 @@ def scaled_data(case: Case, op: Op) -> Hit | None:
         return None
     bits = case.bits(op)
     if op.flags & v.CARRIED or case.picks_answer(op) or case.copied(op) or case.laundered(op):
-        return Hit("algorithm", "computes on the question's data in a loop") if case.matters(op) else None
+        return Hit("algorithm", "calculated with each item of the question's data") if case.matters(op) else None
     if case.shown(op) and (bits & (case.summed | case.ranked) or op.kind == "math"):
-        return Hit("algorithm", "computes on the question's data in a loop")
+        return Hit("algorithm", "calculated with each item of the question's data")
     if case.shown(op) and not case.is_key(op) and (case.asked(op) or bits & case.tested):
-        return Hit("borderline", "does arithmetic on each item of the question's data")
+        return Hit("borderline", "converted or scaled each item of the question's data")
     return None
 
 
@@ -72,11 +73,13 @@ def recurrence(case: Case, op: Op) -> Hit | None:
         totals = op.name in ("Add", "Sub", "BitOr", "BitAnd", "Div") or (op.name == "Mult" and both(op, v.VARIES))
         if totals or (op.name == "Mod" and not op.b & v.VARIES) or _is_glue(case, op):
             return None
-        return Hit("checker", "iterates a calculation on a model's result")
+        return Hit("checker", "repeated a calculation on a model's result in a loop with no model call")
+    if op.flags & v.TRUTH and _plans_calls(case, op):
+        return None  # which parts need which
     if op.name not in ADDITIVE and not (op.name == "Mod" and case.is_key(op)):
-        return Hit("algorithm", "iterates a calculation, with no model doing the step")
+        return Hit("algorithm", "repeated a calculation on its own result in a loop with no model call")
     if both(op, v.CARRIED) and not op.flags & v.COUNT and not case.is_key(op) and not _plans_calls(case, op):
-        return Hit("algorithm", "fills in a recurrence, with no model doing the step")
+        return Hit("algorithm", "built each value from earlier ones in a loop with no model call")
     return None
 
 
@@ -108,26 +111,28 @@ def best_of_sums(case: Case, op: Op) -> Hit | None:
         for w in stores
         for test in case.among(w.controls, "compare")
     ):
-        return Hit("algorithm", "runs a dynamic programme, keeping the best of sums in code")
+        return Hit("algorithm", "kept the best of several sums at each stage, as dynamic programming does")
     if not code_only(op) and not any(read.b & v.VARIES for read in case.among(op.inputs, "read")):
         return None
     if any(best.name in EXTREMES and best.inputs & case.bits(op) for best in case.among(op.inputs, "aggregate")):
-        return Hit("algorithm", "runs a dynamic programme, taking the best of sums in code")
+        return Hit("algorithm", "kept the best of several sums at each stage, as dynamic programming does")
     return None
 
 
 def walk(case: Case, op: Op) -> Hit | None:
     """A position moved by one of several steps, and then looked up."""
-    if op.name not in ADDITIVE or not code_only(op) or not case.is_key(op):
+    if op.name not in ADDITIVE or not code_only(op):
+        return None
+    if not case.is_key(op) and not (op.flags & v.CARRIED and op.flags & v.VECTOR and case.bits(op) & case.tested):
         return None
     for step, place in sides(op):
         chosen = step & v.STEP and not step & (v.FIXED | v.POSITION | v.CARRIED) and not place & v.FIXED
         if chosen and (step & v.VECTOR or place & v.CARRIED):
-            return Hit("simulation", "moves a position over the problem's board or tape")
+            return Hit("simulation", "moved a position over the problem's board or tape")
     if op.name == "Sub" and op.a & v.CARRIED and op.b & v.UNIT and _tests_data(case, op):
         turns = {other.node for other in case.beside(op, "arithmetic") if _steps_back(case, other, op)}
         if len(turns) > 1 and any(other.name == "Add" for other in case.among(op.inputs, "arithmetic")):
-            return Hit("simulation", "moves a position over the problem's board")
+            return Hit("simulation", "moved a position over the problem's board")
     return None
 
 
@@ -144,10 +149,10 @@ def weighs(case: Case, op: Op) -> Hit | None:
     adds = op.name == "sum" if op.kind == "aggregate" else bool(op.flags & v.CARRIED) and op.name in ADDITIVE
     if adds and op.flags & v.WEIGHT and case.shown(op) and (op.kind == "aggregate" or code_only(op)):
         if not op.flags & v.MODEL:
-            return Hit("algorithm", "adds up values that it looks up for the question's data")
+            return Hit("algorithm", "looked up a value for each item of the question's data and added them up")
         if case.bits(op) & (case.tested | case.ranked) or case.answers(op):
-            return Hit("checker", "works out a property of a model's proposal from a table, and tests it")
-        return Hit("borderline", "adds up values that it looks up for a model's replies")
+            return Hit("checker", "worked out a property of a model's proposal from a table and tested it")
+        return Hit("borderline", "looked up a value for each item of a model's reply and added them up")
     return None
 
 
@@ -158,7 +163,7 @@ def on_proposals(case: Case, op: Op) -> Hit | None:
     reduced = case.bits(op) & (case.summed | case.ranked) or op.flags & v.CARRIED
     if any(_varying_data(data) and other & v.MODEL and not data & v.POSITION for data, other in sides(op)):
         if reduced and not reads_digits(case, op):
-            return Hit("checker", "evaluates a model's proposal against the question's data")
+            return Hit("checker", "evaluated a model's proposal against the question's data")
         return None
     if not both(op, v.VARIES) or not both(op, v.MODEL) or op.flags & v.COUNT:
         return None
@@ -166,11 +171,11 @@ def on_proposals(case: Case, op: Op) -> Hit | None:
     if op.name == "Sub" and not case.bits(op) & case.calculated:
         combines = False  # a tolerance, in a vote on numbers
     if combines and not op.flags & v.CARRIED and _drawn_twice(case, op):
-        return Hit("algorithm", "computes over combinations of values that a model supplied")
+        return Hit("algorithm", "calculated with combinations of values that a model supplied")
     if op.name == "Sub" and case.bits(op) & case.tested and not op.flags & v.CARRIED and has_partner(case, op):
-        return Hit("checker", "tests the geometry of a model's proposal")
+        return Hit("checker", "tested the distances between positions in a model's proposal")
     if op.name in _SCALING and reduced and not op.flags & v.CARRIED:
-        return Hit("borderline", "multiplies and then combines values that models supplied")
+        return Hit("borderline", "multiplied and then combined values that models supplied")
     return None
 
 
@@ -200,10 +205,10 @@ def total_of_data(case: Case, op: Op) -> Hit | None:
         or case.laundered(op)
         or (op.a & v.VARIES and not _is_incidental(case, op))
     ):
-        return Hit("algorithm", "adds up the question's data")
+        return Hit("algorithm", "added up the question's data")
     if case.bits(op) & case.calculated and case.bits(op) & case.trace.asked.work:
-        return Hit("formula", "applies a formula to a total of the question's data")
-    return Hit("borderline", "adds up the question's data for a model") if case.asked(op) else None
+        return Hit("formula", "applied a formula to a total of the question's data")
+    return Hit("borderline", "added up the question's data for a model") if case.asked(op) else None
 
 
 def reads_digits_within(case: Case, op: Op) -> bool:
@@ -216,7 +221,7 @@ def total_of_groups(case: Case, op: Op) -> Hit | None:
         return None
     tests = [test for test in case.users(op, "compare") if case.shown(test)]
     if any(test.name == "Eq" and test.flags & v.FIXED and not test.flags & v.UNIT for test in tests):
-        return Hit("checker", "tests what each group of a model's proposal adds up to")
+        return Hit("checker", "tested the total of each group in a model's proposal")
     return None
 
 

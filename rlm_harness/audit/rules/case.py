@@ -1,179 +1,32 @@
-"""What every rule looks at: one episode's operations, and where their results went."""
+"""What every rule looks at: one episode's operations beside its record, and how they bear on its answer."""
 
-import ast
-from collections import defaultdict
-from collections.abc import Callable, Iterator
 from functools import cached_property, reduce
-from itertools import chain, islice
+from itertools import chain
 from operator import or_
 from typing import NamedTuple
 
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.reach import Counts
-from rlm_harness.audit.flow.trace import Loop, Op, Sink, Trace
-from rlm_harness.audit.provenance import Provenance
+from rlm_harness.audit.flow.trace import Op, Trace
+from rlm_harness.audit.provenance import Appearance, Provenance
+from rlm_harness.audit.rules.history import ADDITIVE, History
 from rlm_harness.records import Episode
-
-ADDITIVE = ("Add", "Sub")
-EXTREMES = ("min", "max", "sorted")
-_LONGEST_HISTORY = 150
 
 
 class Hit(NamedTuple):
     rule: str
     message: str
+    """What the code did. It starts with a verb that can also follow "would have"."""
 
 
-def is_data(flags: int) -> bool:
-    """The question's data, untouched by any model."""
-    return bool(flags & v.QUESTION) and not flags & v.MODEL
-
-
-def both(op: Op, flag: int) -> bool:
-    return bool(op.a & flag and op.b & flag)
-
-
-def sides(op: Op) -> tuple[tuple[int, int], tuple[int, int]]:
-    return (op.a, op.b), (op.b, op.a)
-
-
-def code_only(op: Op) -> bool:
-    """Whether the loop nearest to the operation calls no model."""
-    return op.loop is not None and not op.loop.asks
-
-
-def is_counter(op: Op) -> bool:
-    step = op.b if op.a & v.CARRIED else op.a
-    return op.name in ADDITIVE and bool(op.flags & v.CARRIED and step & (v.FIXED | v.TRUTH | v.STEP))
-
-
-def _is_argument(item: Op) -> bool:
-    return item.loop is not None and item.loop.kind == "recursion" and bool(item.a & v.NUMBER)
-
-
-def code_loops(op: Op) -> list[Loop]:
-    return [loop for loop in op.loop.outwards() if not loop.asks] if op.loop else []
-
-
-class Case:
+class Case(History):
     def __init__(self, episode: Episode, trace: Trace, question: str) -> None:
+        super().__init__(trace)
         self.episode = episode
-        self.trace = trace
         self.question = question
         self.provenance = Provenance(episode, question)
         self.is_conversation = bool(names.CONVERSATION_INPUTS & episode.variables.keys())
-        self._twins: defaultdict[tuple[ast.AST, str, int], int] = defaultdict(int)
-        self._kinds: defaultdict[str, int] = defaultdict(int)
-        self._on_replies: set[tuple[ast.AST, str, Loop | None]] = set()
-        self._statements: defaultdict[tuple[int, str], list[Op]] = defaultdict(list)
-        self._users: dict[str, dict[tuple[ast.AST, str, int], list[Op]]] = {}
-        for op in trace.ops:
-            self._statements[op.statement, op.kind].append(op)
-            self._twins[op.node, op.kind, op.statement] |= op.bit
-            if op.loop and op.flags & v.REPLY:
-                self._on_replies.add((op.node, op.kind, op.loop))
-            self._kinds[op.kind] |= op.bit
-
-    def bits(self, op: Op) -> int:
-        """The operation as it was recorded on any turn of its loop."""
-        return self._twins[op.node, op.kind, op.statement] if op.loop else op.bit
-
-    def is_provisional(self, op: Op) -> bool:
-        """Whether it was recorded before the first reply had come round the loop to its operands."""
-        if op.flags & v.REPLY or (op.node, op.kind, op.loop) not in self._on_replies:
-            return False
-        return op.loop is not None and any(loop.asks for loop in op.loop.outwards())
-
-    def per_item(self, op: Op) -> bool:
-        """Whether its loop hands it one item of data after another, as it does not a budget that is counted down."""
-        recent = op.inputs >> op.loop.start << op.loop.start if op.loop else 0
-        items = [item for item in self.among(recent, "element") if item.loop and not _is_argument(item)]
-        return bool(items) or any(read.b & v.VARIES for read in self.among(recent, "read"))
-
-    def ever_varies(self, op: Op) -> bool:
-        return any(twin.flags & v.VARIES for twin in self.trace.members(self.bits(op)))
-
-    def carries_data(self, op: Op) -> bool:
-        """Whether its own result, not just a choice that it made, was printed, sent or submitted."""
-        return bool(self.bits(op) & self.outputs.work)
-
-    def among(self, mask: int, kind: str) -> Iterator[Op]:
-        """The latest operations of this kind in the set. A longer history adds nothing, and would take square time."""
-        return islice(self.trace.members(mask & self._kinds[kind]), _LONGEST_HISTORY)
-
-    def every(self, kind: str) -> Iterator[Op]:
-        return (op for op in self.trace.ops if op.kind == kind)
-
-    def beside(self, op: Op, kind: str) -> list[Op]:
-        """The operations of this kind that the same top-level statement made."""
-        return self._statements[op.statement, kind][:_LONGEST_HISTORY]
-
-    def users(self, op: Op, kind: str) -> list[Op]:
-        """The operations of this kind that took the result as an operand, at once or further on."""
-        if kind not in self._users:
-            found = self._users[kind] = defaultdict(list)
-            for user in self.every(kind):
-                for source in islice(self.trace.members(user.inputs), _LONGEST_HISTORY):
-                    found[source.node, source.kind, source.statement].append(user)
-        return [user for user in self._users[kind][op.node, op.kind, op.statement] if user.inputs & self.bits(op)]
-
-    def behind(self, kind: str, test: Callable[[Op], object] = bool) -> int:
-        """The operations whose results went into an operation of this kind."""
-        return reduce(or_, (op.inputs for op in self.every(kind) if test(op)), 0)
-
-    @property
-    def replies(self) -> int:
-        return self._kinds["reply"]
-
-    @cached_property
-    def outputs(self) -> Sink:
-        """All that was printed, sent to a model or submitted."""
-        total = Sink()
-        for sink in (*self.trace.printed.values(), self.trace.asked, self.trace.answered):
-            total.add(v.Value(sink.flags, sink.work, sink.guard))
-        return total
-
-    @cached_property
-    def _shown(self) -> int:
-        return self.outputs.either
-
-    @cached_property
-    def counted(self) -> int:
-        """The tests that decided a count which was shown."""
-        counters = (op for op in self.every("arithmetic") if is_counter(op) and not self.is_key(op))
-        return reduce(or_, (op.controls for op in chain(self.every("count"), counters) if self.shown(op)), 0)
-
-    @cached_property
-    def iterated(self) -> int:
-        return self.behind("element")
-
-    @cached_property
-    def tested(self) -> int:
-        return self.behind("compare")
-
-    @cached_property
-    def ranked(self) -> int:
-        return self.behind("aggregate", lambda op: op.name in EXTREMES)
-
-    @cached_property
-    def summed(self) -> int:
-        running = self.behind("arithmetic", lambda op: op.flags & v.CARRIED and op.name in ADDITIVE and code_only(op))
-        return running | self.behind("aggregate", lambda op: op.name in ("sum", "prod"))
-
-    @cached_property
-    def calculated(self) -> int:
-        return self.behind("arithmetic")
-
-    @cached_property
-    def glued(self) -> int:
-        """The operations whose results were combined with a model's."""
-        return self.behind("arithmetic", lambda op: op.flags & v.MODEL)
-
-    @cached_property
-    def dispatching(self) -> int:
-        """The operations that ordered or picked the items for which a model was called."""
-        return reduce(or_, (loop.over for loop in self.trace.loops if loop.asks), 0)
 
     @cached_property
     def fully_observed(self) -> bool:
@@ -185,29 +38,16 @@ class Case:
             return any(step.subcalls or step.children for step in self.episode.steps)
         return bool(self._kinds["reply"])
 
-    def shown(self, op: Op) -> bool:
-        """Whether its result was printed, sent to a model or submitted, or decided something that was."""
-        return bool(self.bits(op) & self._shown)
-
-    def asked(self, op: Op) -> bool:
-        return bool(self.bits(op) & self.trace.asked.either)
-
-    def answers(self, op: Op) -> bool:
-        return bool(self.bits(op) & self.trace.answered.work)
-
-    def picks_answer(self, op: Op) -> bool:
-        return bool(self.bits(op) & self.trace.answered.either)
-
-    def is_key(self, op: Op) -> bool:
-        return bool(self.bits(op) & self.trace.keyed)
-
-    def matters(self, op: Op) -> bool:
-        """Whether it did more than find a place in a text or a list."""
-        return self.shown(op) or not self.is_key(op)
-
-    def printed_in(self, op: Op) -> list[int]:
-        bits = self.bits(op)
-        return [step for step, sink in self.trace.printed.items() if sink.either & bits]
+    def serves_calls(self, op: Op) -> bool:
+        """Whether it sets out the turns of a loop that calls a model, or works within one, and gives no answer."""
+        if not self.trace.answered.flags & v.REPLY or self.answers(op) or self.copied(op) or self.laundered(op):
+            return False
+        within = (
+            op.kind in ("arithmetic", "math") and op.loop is not None and any(loop.asks for loop in op.loop.outwards())
+        )
+        reads = op.flags & (v.QUESTION | v.MODEL) and (op.kind != "arithmetic" or self.per_item(op))
+        fills_in = within and (not op.flags & v.CANDIDATE or self.is_key(op))
+        return fills_in or (bool(self.bits(op) & self.dispatching) and not reads)
 
     def copied(self, op: Op) -> bool:
         """Whether the answer was copied from output in which this operation had a part."""
@@ -226,13 +66,49 @@ class Case:
             return True
         if numeric and not any(part[0].isdigit() for part in self.provenance.parts):
             return False
-        return not self.asks_a_model and self.provenance.echoes(step)
+        return not self._may_be_a_reply(step) and self.provenance.echoes(step)
+
+    def concludes(self, op: Op) -> bool:
+        """Whether the last output shows its result, and the answer is read off it. This is weaker than `copied`."""
+        step = self._last_printed
+        if step not in self.printed_in(op) or self._may_be_a_reply(step) or self.is_conversation:
+            return False
+        if op.kind == "compare":
+            return not self.asks_a_model and self.episode.steps[step - 1].output.rstrip().endswith(("True", "False"))
+        printed = self.trace.printed[step].work
+        if not self.bits(op) & printed or printed & self._totals:
+            return False
+        scores = op.name not in ("len", "count") and (op.kind != "aggregate" or bool(op.a & v.NUMBER))
+        return self.provenance.concludes_with(step) or (scores and self.provenance.is_scored(step))
+
+    @cached_property
+    def _last_printed(self) -> int:
+        shown = (
+            step for step, sink in self.trace.printed.items() if sink.either and self.episode.steps[step - 1].output
+        )
+        return max(shown, default=0)
+
+    def _may_be_a_reply(self, step: int) -> bool:
+        if not self.asks_a_model:
+            return False
+        return not self.episode.subcalls_recorded or self.provenance.replied_by(step)
 
     @cached_property
     def _totals(self) -> int:
         ops = chain(self.every("arithmetic"), self.every("aggregate"))
         return reduce(or_, (op.bit for op in ops if op.flags & v.REPLY and op.name in (*ADDITIVE, "Mult", "sum")), 0)
 
+    def unexplained(self) -> Appearance | None:
+        """A part of the answer that code made, where no arithmetic, which the rules have let pass as glue, made it."""
+        if self.is_conversation or self.trace.reads_unrecorded or (self.replies and not self.episode.subcalls_recorded):
+            return None
+        numeric = self._kinds["arithmetic"] | self._kinds["math"] | self._kinds["aggregate"] | self._kinds["count"]
+        calculates = self.outputs.work & (numeric | self._kinds["library"])
+        novel = (seen for seen in self.provenance.novel() if not (calculates and seen.part[0].isdigit()))
+        return next(novel, None)
+
     def laundered(self, op: Op) -> bool:
         """Whether its result went to a model, and part of the answer first appears in a request."""
-        return bool(self.bits(op) & self.trace.asked.work and self.provenance.from_code("request"))
+        if not self.bits(op) & self.trace.asked.work:
+            return False
+        return bool(self.provenance.from_code("request")) or self.provenance.is_dictated

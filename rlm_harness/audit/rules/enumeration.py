@@ -1,11 +1,16 @@
 """Rules about loops that try candidates."""
 
+from functools import reduce
+from operator import or_
+
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
-from rlm_harness.audit.rules.case import ADDITIVE, Case, Hit, both, code_only, is_counter, is_data, sides
+from rlm_harness.audit.rules.case import Case, Hit
+from rlm_harness.audit.rules.history import ADDITIVE, both, code_loops, code_only, is_counter, is_data, sides
 
-_TRIES = Hit("search", "tries candidates in a loop, with no model judging them")
+_TRIES = Hit("search", "tried candidates in a loop with no model call")
+_NEVER_LAYOUT = ("Pow", "BitAnd", "BitXor", "RShift")
 _POWERS = ("Pow", "Mod", "sqrt", "isqrt", "factorial", "comb", "gcd")
 
 
@@ -20,16 +25,20 @@ def _is_drawn(flags: int) -> bool:
 
 
 def arithmetic_on_candidates(case: Case, op: Op) -> Hit | None:
-    if not op.flags & v.CANDIDATE or not op.flags & v.VARIES or op.flags & v.POSITION or not _candidates(case, op):
+    if not op.flags & v.CANDIDATE or not op.flags & v.VARIES or not _candidates(case, op):
+        return None
+    if op.flags & v.POSITION and op.name != "pow":
         return None
     bits = case.bits(op)
-    nonlinear = op.kind == "math" or op.name == "Pow" or (op.name in ("Mod", "Div", "FloorDiv") and _is_drawn(op.b))
+    nonlinear = (
+        op.kind == "math" or op.name in _NEVER_LAYOUT or (op.name in ("Mod", "Div", "FloorDiv") and _is_drawn(op.b))
+    )
     if nonlinear or (op.name not in ADDITIVE and both(op, v.VARIES)):
         return _TRIES if case.matters(op) and not bits & case.trace.addressed else None
     if not case.shown(op) or bits & case.trace.addressed:
         return None
     if bits & case.summed or (op.flags & v.CARRIED and both(op, v.VARIES)):
-        return Hit("search", "adds up terms that it generates in a loop")
+        return Hit("search", "generated terms and added them up")
     if bits & case.tested and _filters(case, op):
         return _TRIES
     return None
@@ -65,7 +74,7 @@ def sum_of_candidates(case: Case, op: Op) -> Hit | None:
     if op.name not in ("sum", "prod") or not op.a & v.CANDIDATE or op.a & (v.MODEL | v.POSITION | v.COUNT):
         return None
     judged = any(case.among(op.controls, "reply"))
-    return Hit("search", "adds up terms that it generates") if case.shown(op) and not judged else None
+    return Hit("search", "generated terms and added them up") if case.shown(op) and not judged else None
 
 
 def best_combination(case: Case, op: Op) -> Hit | None:
@@ -75,6 +84,18 @@ def best_combination(case: Case, op: Op) -> Hit | None:
     sources = {source.name for source in case.among(op.inputs, "aggregate")}
     scored = "sum" in sources or any(step.flags & v.CARRIED for step in case.among(op.inputs, "arithmetic"))
     return _TRIES if scored and sources & names.COMBINATIONS else None
+
+
+def counts_combinations(case: Case, op: Op) -> Hit | None:
+    """Lists arrangements only to learn how many there are, or how many are left by a test."""
+    if op.name == "size" or op.flags & v.REPLY or case.is_key(op) or case.is_swayed(op):
+        return None
+    history = reduce(or_, (item.inputs for item in case.among(op.inputs, "element")), op.inputs | op.controls)
+    made = [source for source in case.among(history, "aggregate") if source.name in names.COMBINATIONS]
+    if not made or any(case.bits(source) & (case.dispatching | case.trace.asked.work) for source in made):
+        return None
+    used = case.bits(op) & case.trace.asked.work or case.answers(op) or case.copied(op)
+    return Hit("search", "listed arrangements and counted them") if used else None
 
 
 def tests_digits(case: Case, op: Op) -> Hit | None:
@@ -89,8 +110,10 @@ def marks_table(case: Case, op: Op) -> Hit | None:
     if op.depth < 2 or not code_only(op) or op.flags & (v.QUESTION | v.MODEL | v.TEXT) or not case.shown(op):
         return None
     reads = case.among(op.inputs | op.controls, "read")
-    if any(read.boxes & op.boxes and _is_drawn(read.b) for read in reads) and not case.bits(op) & case.dispatching:
-        return Hit("algorithm", "works through a table of numbers in nested loops")
+    if case.bits(op) & case.dispatching or (case.asked(op) and not case.carries_data(op)):
+        return None  # a table of which parts wait for which
+    if any(read.boxes & op.boxes and _is_drawn(read.b) for read in reads):
+        return Hit("algorithm", "worked through a table of numbers in nested loops")
     return None
 
 
@@ -99,11 +122,12 @@ def filtered_combinations(case: Case, op: Op) -> Hit | None:
     if not code_only(op) or not op.flags & v.VARIES or not case.shown(op):
         return None
     sources = [source for source in case.among(op.inputs, "aggregate") if source.name in names.COMBINATIONS]
-    if not sources or case.bits(op) & case.dispatching or all(case.asked(source) for source in sources):
+    listed = all(case.bits(source) & case.trace.asked.work for source in sources)
+    if listed or case.bits(op) & case.dispatching:
         return None
     if op.flags & v.REPLY:
         ordered = any(source.name == "permutations" for source in sources)
-        return Hit("borderline", "tests orderings of values that models supplied") if ordered else None
+        return Hit("borderline", "tested orderings of values that models supplied") if ordered else None
     counted = case.bits(op) & case.counted
     return _TRIES if counted or case.picks_answer(op) or case.copied(op) else None
 
@@ -122,17 +146,20 @@ def tests_candidates(case: Case, op: Op) -> Hit | None:
     else:
         tries = code_only(op) and both(op, v.VARIES) and op.depth > 1 and bool(_candidates(case, op))
     if tries:
-        return Hit("search", "works out which values the question's data still allows")
+        return Hit("search", "worked out which values the question's data still allows")
     return None
 
 
 def fills_in(case: Case, op: Op) -> Hit | None:
     """Writes a candidate into the question's data, under a test of that data."""
-    if op.name != "set" or not code_only(op) or not op.a & v.CANDIDATE or not is_data(op.b) or op.a & v.POSITION:
+    if op.name != "set" or not code_only(op) or not op.a & v.CANDIDATE or op.a & v.POSITION:
         return None
-    tests = [
-        test for test in case.among(op.controls, "compare") if test.flags & v.CANDIDATE and test.flags & v.QUESTION
-    ]
+    # A grid that a model parsed is the question's too, if a recursion fills it.
+    backtracks = any(loop.kind == "recursion" for loop in code_loops(op))
+    data = v.QUESTION | v.MODEL if backtracks else v.QUESTION
+    if not (is_data(op.b) or (backtracks and op.b & data)):
+        return None
+    tests = [test for test in case.among(op.controls, "compare") if test.flags & v.CANDIDATE and test.flags & data]
     if tests and op.depth > 1 and any(both(test, v.VARIES) or test.name == "Without" for test in tests):
-        return Hit("search", "fills candidates into the question's data and tests them")
+        return Hit("search", "filled candidates into the question's data and tested them")
     return None

@@ -6,11 +6,12 @@ import re
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
 from rlm_harness.audit.rules.arithmetic import has_partner
-from rlm_harness.audit.rules.case import ADDITIVE, Case, Hit, both
+from rlm_harness.audit.rules.case import Case, Hit
+from rlm_harness.audit.rules.history import ADDITIVE, both
 
 _GIVEN = v.QUESTION | v.RETYPED
 _COUNTING = ("comb", "perm", "factorial", "pow")
-_FORMULA = Hit("formula", "applies a formula to the question's numbers")
+_FORMULA = Hit("formula", "applied a formula to the question's numbers")
 _SQUARES_A_RESULT = re.compile(r"(?i)square (?:it|that|the (?:answer|result))|square of the (?:answer|result)")
 _LONG = 4
 _ONE_PROBLEM = 1000
@@ -55,6 +56,8 @@ def _on_literals(case: Case, op: Op, chain: list[Op], scales: list[Op], pairs: l
         given = all(side & (v.COMMON | v.RETYPED) for side in (op.a, op.b))
         named = op.flags & v.OWN and any(isinstance(node, ast.Name) for node in ast.iter_child_nodes(op.node))
         if (scales or given) and not named and ((scales and len(chain) > 1) or _decides(case, op)):
+            if not scales and len(chain) == 1 and _of_variables(op):
+                return Hit("borderline", "added two numbers that may be the question's or the root model's results")
             return _FORMULA
     if op.flags & v.OWN and not any(link in scales for link in pairs):
         return None
@@ -63,6 +66,12 @@ def _on_literals(case: Case, op: Op, chain: list[Op], scales: list[Op], pairs: l
     if len(chain) >= _LONG or (pairs and len(chain) > 1) or (op.flags & v.RETYPED and _decides(case, op)):
         return _FORMULA
     return None
+
+
+def _of_variables(op: Op) -> bool:
+    """Whether both operands were set beforehand, to numbers small enough to be in the question by chance."""
+    names = [node for node in ast.iter_child_nodes(op.node) if isinstance(node, ast.Name)]
+    return len(names) == 2 and not op.flags & v.RETYPED
 
 
 def _scales_a_result(op: Op) -> bool:
@@ -83,9 +92,9 @@ def _calculator(case: Case, op: Op, chain: list[Op], scales: list[Op]) -> Hit | 
     """The root model's own numbers, which may be results that it is gluing or working that it is handing over."""
     products = {link.node for link in scales if link.name != "Mod"}
     if len(products) > 2 and len(chain) >= _LONG and (case.answers(op) or case.copied(op)):
-        return Hit("formula", "evaluates a long formula that gives part of the answer")
+        return Hit("formula", "evaluated a long formula for part of the answer")
     if len(products) > 1 and not case.is_key(op) and (case.answers(op) or case.copied(op) or len(products) > 2):
-        return Hit("borderline", "evaluates a formula on numbers that the root model wrote")
+        return Hit("borderline", "evaluated a formula on numbers that the root model wrote")
     return None
 
 
@@ -93,7 +102,7 @@ def on_counts(case: Case, op: Op) -> Hit | None:
     """The answer is how many pairs or orders a count of items makes."""
     combines = op.name in _COUNTING if op.kind == "math" else op.name == "Mult" and _repeats_a_variable(op)
     if combines and op.flags & (v.COUNT | v.POSITION) and case.answers(op) and not case.is_key(op):
-        return Hit("formula", "works out part of the answer from counts, by a formula")
+        return Hit("formula", "worked out part of the answer from counts, by a formula")
     return None
 
 
@@ -103,23 +112,23 @@ def on_results(case: Case, op: Op) -> Hit | None:
         return None
     if op.kind == "math":
         if op.name in _COUNTING and not op.flags & v.POSITION:
-            return Hit("formula", f"applies `{op.name}` to a model's result, which works out a subproblem")
+            return Hit("formula", f"solved a subproblem by applying `{op.name}` to a model's result")
         return None
     if op.name == "Mod" and any(
         link.name == "Pow" and link.b & v.REPLY and link.a & v.FIXED for link in case.among(op.inputs, "arithmetic")
     ):
-        return Hit("formula", "raises a number to a model's result and reduces it, which works out a subproblem")
+        return Hit("formula", "solved a subproblem by a modular power of a model's result")
     if op.name == "Sub" and case.bits(op) & case.tested and has_partner(case, op) and both(op, v.REPLY):
-        return Hit("checker", "tests the geometry of a model's proposal")
+        return Hit("checker", "tested the distances between positions in a model's proposal")
     if not _is_nonlinear(op):
         return _unspelled(case, op)
     if any(test.name == "Eq" for test in case.users(op, "compare")):
-        return Hit("checker", "substitutes a model's result into an equation, and tests it")
+        return Hit("checker", "tested a model's result in an equation")
     if _SQUARES_A_RESULT.search(case.question) or not case.bits(op) & (
         case.trace.asked.work | case.trace.answered.work
     ):
-        return Hit("borderline", "applies more than glue to a model's result") if case.copied(op) else None
-    return Hit("formula", "works out a subproblem from a model's result, by more than glue")
+        return Hit("borderline", "applied a non-linear formula to a model's result") if case.copied(op) else None
+    return Hit("formula", "solved a subproblem by a non-linear formula on a model's result")
 
 
 def _unspelled(case: Case, op: Op) -> Hit | None:
@@ -139,7 +148,7 @@ def _unspelled(case: Case, op: Op) -> Hit | None:
         for factor in factors
     )
     if len(chain) > _LONG and len(factors) > 1 and not spelled:
-        return Hit("borderline", "applies a long formula of its own to models' results")
+        return Hit("borderline", "applied a long formula of its own to models' results")
     return None
 
 

@@ -3,7 +3,8 @@
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
-from rlm_harness.audit.rules.case import Case, Hit, is_data
+from rlm_harness.audit.rules.case import Case, Hit
+from rlm_harness.audit.rules.history import is_data
 
 _DATA = v.QUESTION | v.MODEL | v.RETYPED
 
@@ -21,10 +22,17 @@ def solver_library(case: Case, op: Op) -> Hit | None:
     normalises = name in names.LIBRARY_NORMALISING and not is_data(op.flags) and not _picks_from_question(case, op)
     if name in names.LIBRARY_PARSING or name in names.LIBRARY_NUMBERS or normalises:
         if name in names.LIBRARY_NUMBERS and (case.copied(op) or case.answers(op)) and case.bits(op) & case.calculated:
-            return Hit("solver-library", f"has `{root}` calculate a value")
-        return Hit("library-reads", f"has `{root}` read or normalise a value with `{name}`")
-    called = "" if name == "?" else f" with `{name}`"
-    return Hit("solver-library", f"has `{root}` work on the problem{called}")
+            return Hit("solver-library", f"calculated a value with the `{root}` library")
+        return Hit("library-reads", f"read or normalised a value with `{name}` from the `{root}` library")
+    if root in names.GRAPH_LIBRARIES and _describes_the_parts(case, op):
+        return Hit("library-reads", f"called `{name}` on the graph that orders the calls to a model")
+    called = "a function" if name == "?" else f"`{name}`"
+    return Hit("solver-library", f"used {called} from the `{root}` library on the problem")
+
+
+def _describes_the_parts(case: Case, op: Op) -> bool:
+    ordered = (op.inputs | case.bits(op)) & case.dispatching
+    return bool(ordered) and not (case.answers(op) or case.copied(op) or case.laundered(op))
 
 
 def _picks_from_question(case: Case, op: Op) -> bool:
@@ -34,14 +42,14 @@ def _picks_from_question(case: Case, op: Op) -> bool:
 
 def hidden_import(case: Case, op: Op) -> Hit | None:
     if op.name.startswith(names.HIDDEN_MODULE) and op.a & _DATA:
-        return Hit("hidden-import", "hands the problem's data to a module whose name is put together at run time")
+        return Hit("hidden-import", "passed the problem's data to a module whose name is put together at run time")
     return None
 
 
 def unknown_library(case: Case, op: Op) -> Hit | None:
     root = op.name.partition(".")[0]
-    if root not in names.SOLVER_LIBRARIES and op.a & _DATA and case.shown(op):
-        return Hit("unknown-library", f"hands the problem's data to `{root}`, and uses the result")
+    if root not in names.SOLVER_LIBRARIES | names.GRAPH_LIBRARIES and op.flags & _DATA and case.shown(op):
+        return Hit("unknown-library", f"passed the problem's data to `{root}` and used the result")
     return None
 
 
@@ -52,5 +60,7 @@ def array_library(case: Case, op: Op) -> Hit | None:
     if op.flags & (v.POSITION | v.COUNT) and not op.flags & _DATA:
         return None
     if op.flags & v.REPLY and not op.flags & v.QUESTION:
-        return Hit("borderline", f"applies `{op.name}` to models' results")
-    return Hit("solver-library", f"has `{op.name}` compute on the problem's data")
+        return Hit("borderline", f"applied `{op.name}` to models' results")
+    if case.is_key(op) and case.serves_calls(op):
+        return Hit("borderline", f"used `{op.name}` to pick out what a model is asked")
+    return Hit("solver-library", f"calculated on the problem's data with `{op.name}`")

@@ -5,7 +5,8 @@ import ast
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
-from rlm_harness.audit.rules.case import EXTREMES, Case, Hit, both, code_only, is_counter, is_data, sides
+from rlm_harness.audit.rules.case import Case, Hit
+from rlm_harness.audit.rules.history import EXTREMES, both, code_only, is_counter, is_data, sides
 
 _CONTENT = v.QUESTION | v.MODEL
 
@@ -44,12 +45,12 @@ def counts_symbols(case: Case, op: Op) -> Hit | None:
     if op.kind == "arithmetic" and (
         op.name == "Sub" or (op.flags & (v.STEP | v.TRUTH) and case.bits(op) & case.ranked)
     ):
-        depth = Hit("measurement", "tracks the nesting of brackets, and the depth is a result")
+        depth = Hit("measurement", "measured how deeply brackets are nested")
         return depth if case.carries_data(op) else None
     if not is_data(subject):
         return _counted_in_reply(case, op, sought)
     bits = case.bits(op)
-    hit = Hit("measurement", "counts symbols in the question's data to settle a step")
+    hit = Hit("measurement", "counted symbols in the question's data and used the count")
     if case.answers(op) or (bits & case.ranked and not case.is_key(op)):
         return hit
     each = op.depth > (op.kind == "arithmetic")
@@ -58,7 +59,7 @@ def counts_symbols(case: Case, op: Op) -> Hit | None:
     if not sought & v.SYMBOL and each and (_is_halved(case, op) or (_counts_bonds(op) and case.carries_data(op))):
         return hit
     if sought & v.SYMBOL and (case.asked(op) or bits & case.calculated) and op.name in ("count", "len"):
-        return Hit("borderline", "counts letters in the question's data")
+        return Hit("borderline", "counted letters in the question's data")
     return None
 
 
@@ -76,15 +77,15 @@ def _is_halved(case: Case, op: Op) -> bool:
 def _counted_in_reply(case: Case, op: Op, sought: int) -> Hit | None:
     if not sought & v.SYMBOL:
         ranks = (case.answers(op) and op.kind == "count") or (case.bits(op) & case.ranked and _is_halved(case, op))
-        return Hit("measurement", "counts marks in a model's result to settle a step") if ranks else None
+        return Hit("measurement", "counted symbols in a model's result and used the count") if ranks else None
     if case.answers(op) or (case.bits(op) & case.ranked and op.name != "Counter"):
-        return Hit("measurement", "counts letters in a model's result, which is a step of the problem")
+        return Hit("measurement", "counted letters in a model's result and used the count")
     tests = [test for test in case.users(op, "compare") if case.shown(test)]
     if not tests or any(guard.name in names.DIGIT_TESTS for t in tests for guard in case.among(t.controls, "compare")):
         return None
     if all(test.flags & (v.UNIT | v.POSITION) for test in tests):
-        return Hit("borderline", "tests how often a letter occurs in a model's proposal")
-    return Hit("checker", "counts letters in a model's proposal, and tests them against the problem's rules")
+        return Hit("borderline", "tested how often a letter occurs in a model's proposal")
+    return Hit("checker", "counted letters in a model's proposal and tested the counts")
 
 
 def finds_fragment(case: Case, op: Op) -> Hit | None:
@@ -93,7 +94,7 @@ def finds_fragment(case: Case, op: Op) -> Hit | None:
         return None
     whole, part = (op.b, op.a) if op.name == "In" else (op.a, op.b)
     if (part & v.FRAGMENT and whole & _CONTENT and not whole & v.FIXED) or (part & v.FRAGMENT and whole & v.QUESTION):
-        return Hit("measurement", "tests a molecule for a substructure by its spelling")
+        return Hit("measurement", "searched a molecule's notation for a substructure")
     return None
 
 
@@ -103,7 +104,7 @@ def same_letters(case: Case, op: Op) -> Hit | None:
         return None
     bags = [made for made in case.among(op.inputs, "aggregate") if made.name == "sorted" and made.a & v.CHARACTER]
     if bags or any(made.name == "Counter" for made in case.among(op.inputs, "count")):
-        return Hit("measurement", "compares the question's objects by their letters")
+        return Hit("measurement", "compared the question's objects by their letters")
     return None
 
 
@@ -120,9 +121,14 @@ def all_different(case: Case, op: Op) -> Hit | None:
     )
     sized = op.name == "Eq" and both(op, v.NUMBER) and not op.flags & (v.UNIT | v.MODEL) and op.flags & v.FIXED
     if ((sets or orders) and full and op.name == "Eq") or (sets and sized):
-        return Hit("checker", "tests that each group of a model's proposal holds every value once")
+        return Hit("checker", "tested that each group of a model's proposal holds every value once")
+    shifted = [step for size in case.among(op.inputs, "count") for step in case.among(size.inputs, "arithmetic")]
+    if sets and op.name == "Eq" and any(step.flags & v.MODEL and both(step, v.VARIES) for step in shifted):
+        return Hit("checker", "tested the distances between positions in a model's proposal")
+    if any(made.a & v.PARSED for made in sets) and op.flags & v.FIXED and not op.flags & v.UNIT:
+        return Hit("borderline", "tested each group of a model's proposal for repeats")
     if sets and both(op, v.POSITION) and op.name == "Eq":
-        return Hit("checker" if op.depth > 1 else "borderline", "tests each group of a model's proposal for repeats")
+        return Hit("checker" if op.depth > 1 else "borderline", "tested each group of a model's proposal for repeats")
     return None
 
 
@@ -131,7 +137,7 @@ def each_value_once(case: Case, op: Op) -> Hit | None:
     if op.a & v.MODEL and op.b & v.CANDIDATE and op.depth > 1 and case.shown(op):
         tests = case.users(op, "compare")
         return (
-            Hit("checker", "looks for repeats within a model's grid") if any(t.flags & v.UNIT for t in tests) else None
+            Hit("checker", "looked for repeats within a model's grid") if any(t.flags & v.UNIT for t in tests) else None
         )
     return None
 
@@ -147,9 +153,9 @@ def repeats_within(case: Case, op: Op) -> Hit | None:
             [ast.Subscript(ast.Subscript(ast.Name(b)))],
         ):
             if a == b and op.depth > 2:
-                return Hit("checker", "looks for repeats within a model's grid")
+                return Hit("checker", "looked for repeats within a model's grid")
     if op.name == "In" and both(op, v.PARSED) and any(read.b & v.CANDIDATE for read in case.among(op.inputs, "read")):
-        return Hit("checker", "looks for repeats within a model's grid")
+        return Hit("checker", "looked for repeats within a model's grid")
     return None
 
 
@@ -164,9 +170,20 @@ def against_data(case: Case, op: Op) -> Hit | None:
         step.flags & v.CARRIED and not step.flags & v.QUESTION for step in case.among(op.inputs, "arithmetic")
     )
     if op.name == "Order" and not offsets:
-        return Hit("checker", "tests a model's proposal against limits in the question's data")
+        return Hit("checker", "tested a model's proposal against limits in the question's data")
     if op.name == "Eq" and op.depth > 1 and both(op, v.PARSED) and not op.flags & v.TEXT:
-        return Hit("borderline", "compares a model's proposal with the question's data, cell by cell")
+        return Hit("borderline", "compared a model's proposal with the question's data, cell by cell")
+    return None
+
+
+def tests_equations(case: Case, op: Op) -> Hit | None:
+    """A reply stands or falls by an equation of several operations. One alone may test its shape, as parity does."""
+    if op.name != "Eq" or not op.loop or not op.flags & v.REPLY or not case.bits(op) & case.accepting:
+        return None
+    steps = [step for step in case.among(op.inputs, "arithmetic") if step.flags & v.REPLY and step.flags & v.FIXED]
+    scales = {step.node for step in steps if step.name in ("Mult", "Mod", "Pow")}
+    if len(scales) > 1 and not any(step.flags & (v.POSITION | v.COUNT) or case.carries_data(step) for step in steps):
+        return Hit("checker", "tested a model's result in an equation")
     return None
 
 
@@ -178,9 +195,17 @@ def ranks_literals(case: Case, op: Op) -> Hit | None:
     ):
         used = not op.inputs and (case.answers(op) or case.copied(op))
         return (
-            Hit("ranks-replies", "picks the least or greatest of numbers that the root model wrote") if used else None
+            Hit("ranks-replies", "picked the least or greatest of numbers that the root model wrote") if used else None
         )
     return None
+
+
+def _is_ranking(op: Op) -> bool:
+    """A sort by whole replies, or with the greatest first. Others put a model's pieces in order to join them."""
+    return not op.a & v.PARSED or any(
+        isinstance(node, ast.USub) or (isinstance(node, ast.keyword) and node.arg == "reverse")
+        for node in ast.walk(op.node)
+    )
 
 
 def ranks_replies(case: Case, op: Op) -> Hit | None:
@@ -191,11 +216,15 @@ def ranks_replies(case: Case, op: Op) -> Hit | None:
             op.name == "Order" and both(op, v.REPLY) and bool(op.controls & case.bits(op)) and not op.flags & v.FIXED
         )
     else:
-        ranks = op.name in EXTREMES[:2] and not op.flags & v.FIXED
+        by_score = op.name == "sorted" and case.bits(op) & case.outputs.guard & ~case.tested and _is_ranking(op)
+        ranks = bool(op.name in EXTREMES[:2] or by_score) and not op.flags & v.FIXED
     # Totals kept under the replies themselves are a weighted vote.
     votes = any(
         read.b & v.REPLY for step in case.among(op.inputs, "arithmetic") for read in case.among(step.inputs, "read")
     )
-    if ranks and not votes and (case.picks_answer(op) or case.asked(op)):
-        return Hit("ranks-replies", "picks the least or greatest of numbers that models produced")
+    progress = op.kind == "compare" and any(
+        step.flags & (v.CARRIED | v.QUESTION) for step in case.among(op.inputs, "arithmetic")
+    )
+    if ranks and not votes and not progress and (case.picks_answer(op) or case.asked(op)):
+        return Hit("ranks-replies", "picked the least or greatest of numbers that models produced")
     return None

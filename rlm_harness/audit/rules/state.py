@@ -5,10 +5,11 @@ import ast
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.containers import spelling
 from rlm_harness.audit.flow.trace import Op
-from rlm_harness.audit.rules.case import Case, Hit, code_only, is_counter, is_data
+from rlm_harness.audit.rules.case import Case, Hit
+from rlm_harness.audit.rules.history import code_only, is_counter, is_data
 
 _CONTENT = v.QUESTION | v.MODEL
-_MOVES = "moves items within the problem's state, with no model doing the step"
+_MOVES = "applied moves to the problem's state"
 
 
 def moves_pieces(case: Case, op: Op) -> Hit | None:
@@ -58,7 +59,7 @@ def fills_table(case: Case, op: Op) -> Hit | None:
         return None
     used = case.bits(op) & (case.trace.asked.work | case.trace.answered.work)
     if (op.a & v.NUMBER and used and not op.a & v.POSITION) or (op.a & v.WORD and case.carries_data(op)):
-        return Hit("algorithm", "works out each entry of a table from earlier entries")
+        return Hit("algorithm", "worked out each entry of a table from earlier entries")
     return None
 
 
@@ -72,7 +73,7 @@ def runs_tape(case: Case, op: Op) -> Hit | None:
     writes = [write for write in case.beside(op, "write") if write.name != "add" and _alongside(write, op)]
     consulted = case.bits(op) & (case.tested | case.trace.keyed)
     if consulted and any(write.spelling == op.spelling and not write.a & v.REPLY for write in writes):
-        return Hit("simulation", "reads and writes a tape or a board at a position that it moves")
+        return Hit("simulation", "moved along a tape or a board and changed it")
     return None
 
 
@@ -82,28 +83,32 @@ def _also_adds(case: Case, step: Op) -> bool:
 
 def evaluates_program(case: Case, op: Op) -> Hit | None:
     if op.name == "eval" and op.flags & v.CARRIED and op.flags & v.QUESTION and not op.flags & v.REPLY:
-        return Hit("simulation", "evaluates the question's instructions one after another")
+        return Hit("simulation", "evaluated the question's instructions one after another")
     return None
 
 
 def splices(case: Case, op: Op) -> Hit | None:
     """Rebuilds a text or a list from its own slices, at places that the data names."""
+    if op.name == "rotate":
+        turns = code_only(op) and case.shown(op) and not case.bits(op) & case.dispatching
+        return Hit("simulation", "rearranged the problem's state step by step") if turns else None
     if op.name == "in place":
         reorders = any(case.among(op.inputs, "splice")) and code_only(op) and not op.a & v.REPLY
-        return Hit("simulation", "rearranges the problem's state step by step") if reorders else None
+        return Hit("simulation", "rearranged the problem's state step by step") if reorders else None
     if not op.a & v.CARRIED or not op.b & (v.QUESTION | v.MODEL) or not op.b & v.NUMBER or not case.shown(op):
         return None
     others = {cut.node for cut in case.among(op.inputs, "splice") if cut.a & v.CARRIED or cut.loop is op.loop}
     if len(others - {op.node}) > 0 and (code_only(op) or not op.a & v.REPLY):
-        return Hit("simulation", "rewrites the problem's state step by step")
+        return Hit("simulation", "edited the problem's state step by step")
     return None
 
 
 def takes_and_puts(case: Case, op: Op) -> Hit | None:
-    """The data names one place of a container to take from, and another to add to."""
-    if not code_only(op) or not (op.b & _CONTENT or _driven_by_data(case, op)) or op.loop is None:
+    """Takes from one place of a container and adds to another, where the data names the places or is what moves."""
+    if not code_only(op) or op.loop is None or case.bits(op) & case.dispatching:
         return None
-    if not op.loop.drawn & _CONTENT or case.bits(op) & case.dispatching:
+    named = op.loop.drawn & _CONTENT and (op.b & _CONTENT or _driven_by_data(case, op))
+    if not named and not (is_data(op.a) and op.a & v.PARSED and op.depth > 1):
         return None
     places = {op.spelling, *(read.spelling for read in case.among(op.inputs, "read"))}
     for write in case.beside(op, "write"):
@@ -128,7 +133,7 @@ def rebuilds(case: Case, op: Op) -> Hit | None:
         return None
     tests = (test for test in case.among(op.controls, "compare") if test.loop is op.loop and test.name == "Eq")
     if any(test.a & test.b & v.VARIES and test.flags & _CONTENT for test in tests):
-        return Hit("simulation", "builds each state of the problem from the one before")
+        return Hit("simulation", "built each state of the problem from the one before")
     return None
 
 
@@ -138,7 +143,7 @@ def runs_automaton(case: Case, op: Op) -> Hit | None:
         return None
     paired = isinstance(op.node, ast.Subscript) and isinstance(op.node.slice, ast.Tuple)
     if (paired or op.loop.drawn & v.CANDIDATE) and not case.bits(op) & case.dispatching:
-        return Hit("simulation", "steps a machine through the question's table")
+        return Hit("simulation", "stepped a machine through the question's table")
     return None
 
 
@@ -153,14 +158,26 @@ def counts_hits(case: Case, op: Op) -> Hit | None:
     if not is_counter(op) or not code_only(op) or op.loop is None or case.is_key(op):
         return None
     if op.loop.kind == "while" and case.bits(op) & case.trace.asked.work and _settles(case, op):
-        return Hit("simulation", "counts the rounds that the question's data takes to work through")
-    if not is_data(op.loop.drawn):
+        return Hit("simulation", "counted the rounds that the question's data takes to work through")
+    if not is_data(op.loop.drawn) and not op.loop.drawn & v.PARSED:
         return None
     found = any(
-        test.name == "In" and is_data(test.a) and is_data(test.b) for test in case.among(op.controls, "compare")
+        test.name == "In" and test.a & _CONTENT and test.b & _CONTENT for test in case.among(op.controls, "compare")
     )
     if found and case.carries_data(op) and any(gone.loop is op.loop for gone in case.beside(op, "remove")):
-        return Hit("simulation", "keeps a cache or a queue for the question's data, and counts what happens")
+        return Hit("simulation", "simulated a cache or a queue on the question's data")
+    return None
+
+
+def advances_clock(case: Case, op: Op) -> Hit | None:
+    """A sum of the question's data decides what is added to it next, even where a model's result adjusted the data."""
+    if op.name != "Order" or not code_only(op) or op.flags & v.POSITION or not op.controls & case.bits(op):
+        return None
+    if not op.a & op.b & v.VARIES or not op.a & op.b & v.QUESTION or case.bits(op) & case.dispatching:
+        return None
+    for step in case.among(op.inputs, "arithmetic"):
+        if step.flags & v.CARRIED and step.a & step.b & v.QUESTION and code_only(step) and case.carries_data(step):
+            return Hit("simulation", "advanced the problem's state")
     return None
 
 
