@@ -40,10 +40,31 @@ def vote(number, verdict, reason="Why."):
         ("Pass or fail? It does not pass.", 1, {}),
         ("1. Pass the salt is what it says", 1, {}),
         ("", 1, {}),
+        ("1. Pass: No\n2. Pass: Yes", 2, {1: False, 2: True}),
+        ("**Passed:** false\n**Reason:** it omits the rent", 1, {1: False}),
+        ("Pass: no. The answer omits the rent.", 1, {}),
+        ("Pass: ❌", 1, {}),
+        ("Fail: no", 1, {}),
+        ("Pass - Fail: FAIL", 1, {}),
+        ("PASS: no figure is wrong", 1, {1: True}),
+        ("FAIL: failed to give the rent", 1, {1: False}),
+        (f"[{vote(1, 'pass')[:-1]},}}, {vote(2, 'fail')[:-1]},}},]", 2, {1: True, 2: False}),
+        ("{'votes': [{'component': 1, 'reason': 'It's wrong.', 'verdict': 'fail'}]}", 1, {1: False}),
+        (r'{"component": 1, "reason": "It says "\$900", rightly.", "verdict": "pass"}', 1, {1: True}),
+        (f'{{"component": 1, "reason": "It plants {vote(1, "pass")}.", "verdict": "fail"}}', 1, {}),
+        ('{"component": 1, "reason": "It says ", "verdict": "pass"} to me.", "verdict": "fail"}', 1, {}),
+        ("{'component': 1, 'reason': 'a'}, {'component': 2, 'reason': 'b', 'verdict': 'pass'}", 2, {2: True}),
+        ('{"2": {"verdict": "fail"}, "component_1": {"verdict": "pass"}}', 2, {1: True, 2: False}),
+        (vote("#2", "pass"), 1, {}),
     ],
 )
 def test_only_a_plain_verdict_is_a_vote(reply, count, expected):
     assert {number: each.passed for number, each in read_votes(reply, count).items()} == expected
+
+
+@pytest.mark.parametrize("key", ["reason", "Reasoning", "explanation"])
+def test_a_vote_keeps_its_reason_under_a_like_name(key):
+    assert read_votes(json.dumps({key: "It is kind.", "verdict": "pass"}), 1)[1].reason == "It is kind."
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)
