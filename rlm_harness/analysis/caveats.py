@@ -1,10 +1,11 @@
 """What a reader must know before quoting a number."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 from rlm_harness.analysis.baselines import same_model, shared_tasks
+from rlm_harness.analysis.counts import Count, CountedArm
 from rlm_harness.analysis.grouping import group
 from rlm_harness.analysis.scores import ArmSummary
 from rlm_harness.analysis.study import Source, Study, StudyArm
@@ -37,6 +38,29 @@ def about_sources(study: Study) -> Iterator[Caveat]:
         for arm in counted:
             if lacking := ", ".join(sorted(domains - arm.domains.keys())):
                 yield Caveat("different_tasks", f"In {name}, {arm.name} has no row for {lacking}.")
+        for domain in sorted(domain for domain in domains if _is_a_total(domain, counted)):
+            yield Caveat(
+                "counts", f"In {name}, {domain} equals the sum of the other rows. If it is a total, delete it."
+            )
+
+
+def _is_a_total(domain: str, arms: Sequence[CountedArm]) -> bool:
+    rows = [(arm.domains[domain], arm) for arm in arms if domain in arm.domains]
+    return any(row.correct for row, _ in rows) and all(
+        len(arm.domains) > 2 and arm.total == Count(2 * row.correct, 2 * row.n) for row, arm in rows
+    )
+
+
+def about_counted_baselines(study: Study, baselines: Mapping[str, str]) -> Iterator[Caveat]:
+    for name, counted in group(study.counted, lambda arm: arm.source).items():
+        if len(counted) > 1 and not any(arm.no_tools or arm.name in baselines for arm in counted):
+            yield Caveat("counts", f"No arm of {name} is named as a baseline; --baseline ARM gives gains over one.")
+    models = {arm.name: arm.model for arm in study.counted}
+    for name, model in models.items():
+        if (other := baselines.get(name)) and model != name and not same_model(model, models[other]):
+            yield Caveat(
+                "different_models", f"{name} and {other} use different models, which may explain a difference."
+            )
 
 
 def _about_run(source: Source, manifest: Manifest) -> Iterator[Caveat]:
@@ -69,6 +93,7 @@ def about_arms(study: Study, summaries: Sequence[ArmSummary], *, without_known_b
             )
     if failed := [f"{arm.name} {arm.score.errors:,} of {arm.score.n:,}" for arm in summaries if arm.score.errors]:
         yield Caveat("errors", f"Episodes that ended in an error count as wrong: {', '.join(failed)}.")
+    yield from _about_refused_input(summaries)
     if bad := {result.task for arm in study.arms for result in arm.results if result.known_bad}:
         fate = "left out" if without_known_bad else "included (--without-known-bad leaves them out)"
         yield Caveat("known_bad", f"Known-bad gold answers are {fate}: {plural(len(bad), 'task')}.")
@@ -81,6 +106,22 @@ def about_arms(study: Study, summaries: Sequence[ArmSummary], *, without_known_b
     if len(versions) > 1:
         listed = ", ".join(sorted(versions))
         yield Caveat("auditor_versions", f"The verdicts come from different versions of the auditor ({listed}).")
+
+
+def _about_refused_input(summaries: Sequence[ArmSummary]) -> Iterator[Caveat]:
+    for arm in summaries:
+        if ended := arm.endings.outcomes.get("unsupported_input"):
+            yield Caveat(
+                "unsupported_input",
+                f"{arm.name}: the model refused the input, such as an image, in {ended:,} of "
+                f"{plural(arm.score.n, 'episode')}. What it left unanswered counts as failed.",
+            )
+        if went_on := arm.endings.limits.get("subcall_unsupported_input"):
+            yield Caveat(
+                "unsupported_input",
+                f"{arm.name}: the sub-model refused an input, such as an image, in {went_on:,} of "
+                f"{plural(arm.score.n, 'episode')}, which went on without it.",
+            )
 
 
 def about_pair(arm: StudyArm, baseline: StudyArm) -> Iterator[Caveat]:

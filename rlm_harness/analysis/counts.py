@@ -11,14 +11,18 @@ from rlm_harness.errors import InputError
 from rlm_harness.reading import Row, read_csv_rows
 
 _COLUMNS = {
-    "arm": ("arm", "policy", "track", "harness"),
+    "arm": ("arm", "policy", "track", "harness", "method", "system", "setting", "condition"),
     "domain": ("domain",),
     "correct": ("correct", "n_correct", "solved"),
     "n": ("n", "total", "tasks", "questions"),
     "model": ("model",),
 }
 _KEYS = tuple(key for keys in _COLUMNS.values() for key in keys)
-_TOTALS = ("all", "overall", "total")
+_SUMMARY = re.compile(
+    r"\W*(?:(?:grand|macro|micro|weighted)\W*)?(?:all|overall|totals?|sum|average|avg|mean)"
+    r"(?:\W+(?:domains|tasks|questions|accuracy|score|average|avg))?(?: ?\(.*\))?\W*",
+    re.IGNORECASE,
+)
 _WHOLE = re.compile(r"\+?([0-9]{1,9})(?:[.,]0{1,2})?")
 _SCIENTIFIC = re.compile(r"[0-9](?:\.[0-9]{1,9})?[eE]\+?0?[0-8]")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[,'’ ][0-9]{3}){1,2}")
@@ -74,15 +78,16 @@ def read_counts(path: Path) -> tuple[CountedArm, ...]:
             if name in cells:
                 # `Chess` and `chess` in one file are one domain.
                 cells[name] = spellings.setdefault((name, cells[name].casefold().rstrip(".")), cells[name])
-        if cells["domain"].casefold() in _TOTALS or cells.get("arm", "").casefold() == "total":
+        if _SUMMARY.fullmatch(cells["domain"]) or cells.get("arm", "").casefold() == "total":
             continue
         for name in ("arm", "domain"):
             if cells.get(name) == "":
                 raise InputError(f"{where}: the {name} is empty; fill it in on every row")
-        arm, domain = cells.get("arm", path.stem), cells["domain"]
+        arm, domain = cells.get("arm") or cells.get("model") or path.stem, cells["domain"]
         domains = arms.setdefault((arm, cells.get("model", "")), {})
         if domain in domains:
-            raise InputError(f"{where}: {arm} has a second row for {domain}; keep one row for each arm and domain")
+            remedy = "keep one row for each arm and domain" if "arm" in cells else "name the column of arms `arm`"
+            raise InputError(f"{where}: {arm} has a second row for {domain}; {remedy}")
         domains[domain] = _count(cells, where)
     if not arms:
         raise InputError(f"{path} holds only totals; give it a row for each arm and domain")

@@ -10,7 +10,7 @@ from rlm_harness.analysis.comparison import pair_up
 from rlm_harness.analysis.counts import CountedArm
 from rlm_harness.analysis.grouping import in_order
 from rlm_harness.analysis.scores import Score, score
-from rlm_harness.analysis.stats import ALPHA, Estimate, bounded_mean, holm, proportion
+from rlm_harness.analysis.stats import ALPHA, Estimate, bounded_mean, holm, proportion, two_sample_p
 from rlm_harness.analysis.study import StudyArm
 from rlm_harness.records import Result
 
@@ -128,7 +128,9 @@ def counted_divergence(arm: CountedArm, baseline: CountedArm | None) -> Divergen
 def contrasts(domains: Mapping[str, DomainEffect]) -> tuple[Contrast, ...]:
     pairs = list(itertools.combinations(sorted(domains, key=lambda name: -domains[name].effect), 2))
     p_values = {
-        (high, low): (domains[high].estimate - domains[low].estimate).p
+        (high, low): two_sample_p(
+            domains[high].estimate, domains[low].estimate, gains=domains[high].baseline_accuracy is not None
+        )
         for high, low in pairs
         if min(domains[high].tasks, domains[low].tasks) >= FEWEST_TASKS
     }

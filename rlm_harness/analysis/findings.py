@@ -123,6 +123,7 @@ def analyse(
 
     warnings = [
         *caveats.about_sources(study),
+        *caveats.about_counted_baselines(kept, baselines),
         *about_judging(study),
         *caveats.about_arms(study, summaries, without_known_bad=without_known_bad),
         *(caveat for pair in [*pairs, *_unpaired(kept, pairs, baseline)] for caveat in caveats.about_pair(*pair)),

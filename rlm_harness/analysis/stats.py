@@ -27,15 +27,22 @@ class Estimate:
     mean: float
     variance: float
     correction: float
+    size: int
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         """The difference of two independent means."""
-        return Estimate(self.mean - other.mean, self.variance + other.variance, self.correction + other.correction)
+        variance, correction = self.variance + other.variance, self.correction + other.correction
+        return Estimate(self.mean - other.mean, variance, correction, min(self.size, other.size))
 
-    @property
-    def p(self) -> float:
-        """Two-sided, against a true mean of zero."""
-        return math.erfc(max(abs(self.mean) - self.correction, 0) / math.sqrt(2 * self.variance))
+
+def two_sample_p(one: Estimate, other: Estimate, *, gains: bool) -> float:
+    """A two-sided z-test that two independent means are equal."""
+    # A few tasks can all agree by chance, so the pooled variance is a floor. At equal sizes it changes nothing.
+    pooled = (one.variance * one.size**2 + other.variance * other.size**2) / (one.size * other.size)
+    variance = max(one.variance + other.variance, pooled)
+    # Gains have three values and a wider padding, so Hauck and Anderson's smaller correction keeps their level.
+    correction = max(one.correction, other.correction) if gains else one.correction + other.correction
+    return math.erfc(max(abs(one.mean - other.mean) - correction, 0) / math.sqrt(2 * variance))
 
 
 def fraction(part: float, whole: float) -> float | None:
@@ -134,7 +141,7 @@ def _padded(mean: float, squares: float, size: int, lowest: float) -> Estimate:
     # A sample at 0% or 100% has no spread and would seem certain. Half a task at each end of the range mends that,
     # and keeps the test's level in small, skewed samples.
     squares += ((1 - mean) ** 2 + (lowest - mean) ** 2) / 2
-    return Estimate(mean, squares / size**2, correction=0.5 / size)
+    return Estimate(mean, squares / size**2, correction=0.5 / size, size=size)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

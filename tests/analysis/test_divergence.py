@@ -1,6 +1,7 @@
 import pytest
 
 from rlm_harness.analysis import analyse, load_study
+from rlm_harness.report.sections import report_tables
 from rlm_harness.report.wording import contrast_sentence
 from tests.support.results import PUBLISHED_COUNTS, marks, study_of
 
@@ -44,6 +45,13 @@ def test_without_a_baseline_accuracy_is_tested_even_at_none_and_all():
 def test_repeats_do_not_make_up_for_too_few_tasks():
     found = divergence(marks("open", ("1" * 30 + " ") * 4), marks("open", ("0" * 30 + " ") * 4, domain="cs"))
     assert (found.contrasts[0].status, found.contrasts[0].flagged) == ("not enough data", False)
+
+
+def test_a_single_domain_is_said_to_be_not_enough_data():
+    [table] = [
+        each for each in report_tables(analyse(study_of(scored("open", "chess", 9)))) if each.name == "divergence"
+    ]
+    assert "not enough data to compare domains" in table.notes[0]
 
 
 def test_the_correction_counts_only_the_pairs_that_were_tested():

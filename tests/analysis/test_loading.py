@@ -122,3 +122,45 @@ def test_doubtful_counts_are_refused_by_line(tmp_path, rows, problem):
     (path := tmp_path / "counts.csv").write_text(f"arm,domain,correct,n\n{rows}\n")
     with pytest.raises(InputError, match=problem):
         load_study(path)
+
+
+def counts_report(folder, text, **options):
+    (path := folder / "paper.csv").write_text(text)
+    return analyse(load_study(path), **options)
+
+
+@pytest.mark.parametrize("summary", ["Average", "Avg.", "MEAN", "All domains", "Macro-average", "Total (n=800)"])
+def test_a_papers_summary_row_is_no_domain(tmp_path, summary):
+    text = f"Method,Domain,Correct,N\nRLM,chess,3,400\nRLM,mean fields,4,400\nRLM,{summary},7,800\n"
+    [arm] = counts_report(tmp_path, text).study.counted
+    assert (arm.name, list(arm.domains), arm.total.n) == ("RLM", ["chess", "mean fields"], 800)
+
+
+def test_a_total_under_another_name_is_pointed_out(tmp_path):
+    report = counts_report(tmp_path, "domain,correct,n\nchess,3,400\ncs,4,400\nLongCoT,7,800\n")
+    assert "LongCoT equals the sum of the other rows" in report.caveats[-1].message
+
+
+def test_models_name_the_arms_where_nothing_else_does_and_a_baseline_is_offered(tmp_path):
+    text = "model,domain,correct,n\nGPT,chess,3,400\nGPT RLM,chess,40,400\n"
+    assert "--baseline ARM" in counts_report(tmp_path, text).caveats[-1].message
+    report = counts_report(tmp_path, text, baseline="GPT")
+    assert (report.baselines, len(report.caveats)) == ({"GPT RLM": "GPT"}, 1)
+
+
+def test_counts_set_against_another_model_come_with_a_warning(tmp_path):
+    text = "model,arm,domain,correct,n\na,raw,chess,3,400\nb,open,chess,40,400\n"
+    assert "different_models" in kinds(counts_report(tmp_path, text, baseline="raw"))
+
+
+def test_counts_whose_arms_are_in_an_unknown_column_say_what_to_call_it(tmp_path):
+    with pytest.raises(InputError, match="name the column of arms `arm`"):
+        counts_report(tmp_path, "agent,domain,correct,n\nraw,chess,3,400\nopen,chess,40,400\n")
+
+
+def test_refused_images_are_said_at_the_top_since_they_can_make_the_whole_gain(tmp_path):
+    results = marks("no-tools", "0 0", outcome="unsupported_input")
+    results += marks("open", "1") + marks("open", "1", first=1, limits=("subcall_unsupported_input",))
+    plain, rlm = analyse(load_study(write_run(tmp_path, results))).caveats
+    assert (plain.kind, rlm.kind) == ("unsupported_input",) * 2
+    assert ("in 2 of 2 episodes" in plain.message, "in 1 of 2 episodes" in rlm.message) == (True, True)

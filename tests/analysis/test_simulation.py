@@ -27,15 +27,20 @@ EQUAL_GAINS = {
     "repeats, base rates and sizes": ([(10, 0.0, 0.3), (20, 0.3, 0.6), (60, 0.7, 1.0)], 4),
     "no baseline": ([(20, None, 0.5)] * 5, 1),
     "no baseline, near the floor": ([(10, None, 0.15), (200, None, 0.15)], 1),
+    "no baseline, a tiny domain": ([(5, None, 0.5), (200, None, 0.5)], 1),
+    "no gain, a small noisy domain": ([(10, 0.5, 0.5), (200, 0.0, 0.0)], 1),
 }
 EIGHTY_AGAINST_FIVE = {
     "no baseline": ([(20, None, 0.8), (20, None, 0.05)], 1),
     "gains from zero": ([(20, 0.0, 0.8), (20, 0.0, 0.05)], 1),
     "gains from 10%": ([(20, 0.1, 0.9), (20, 0.1, 0.15)], 1),
     "accuracies from 5%": ([(20, 0.05, 0.8), (20, 0.05, 0.05)], 1),
+    "accuracies from 20%": ([(20, 0.2, 0.8), (20, 0.2, 0.05)], 1),
+    "accuracies from 40%": ([(20, 0.4, 0.8), (20, 0.4, 0.05)], 1),
     "five domains": ([(20, 0.05, 0.8)] + [(20, 0.05, 0.05)] * 4, 1),
     "five domains, repeats": ([(20, 0.05, 0.8)] + [(20, 0.05, 0.05)] * 4, 4),
 }
+NOISY_FIVE = {base: ([(20, base, 0.8)] + [(20, base, 0.05)] * 4, 1) for base in (0.2, 0.4)}
 
 
 def repeats_of(draw, accuracy, repeats):
@@ -76,6 +81,13 @@ def test_equal_gains_raise_at_most_five_percent_false_alarms(case, trials):
 @pytest.mark.parametrize("case", EIGHTY_AGAINST_FIVE)
 def test_eighty_percent_against_five_is_detected_with_twenty_tasks_a_domain(case, trials):
     assert detections(case, trials) >= 0.95
+
+
+@pytest.mark.parametrize("trials", TRIALS)
+@pytest.mark.parametrize(("base", "least"), [(0.2, 0.88), (0.4, 0.8)])
+def test_five_domains_over_a_high_baseline_keep_the_power_that_the_docs_give(base, least, trials):
+    draw = random.Random(0)
+    assert sum(("0", "1") in trial(draw, *NOISY_FIVE[base]) for _ in range(trials)) / trials >= least
 
 
 @pytest.mark.parametrize(("chess", "least", "most"), [(0.05, 0, 0.05), (0.8, 0.95, 1)])

@@ -86,15 +86,20 @@ def test_two_domains_are_compared_by_a_corrected_z_test():
         np.sum((np.array([*gains, 1, -1]) - np.mean(gains)) ** 2 * ([1] * len(gains) + [0.5, 0.5])) / len(gains) ** 2
         for gains in (chess, chemistry)
     )
-    z = (np.mean(chess) - np.mean(chemistry) - 1 / 40 - 1 / 60) / variance**0.5
-    found = stats.bounded_mean(chess, -1) - stats.bounded_mean(chemistry, -1)
-    assert found.p == pytest.approx(2 * scipy_stats.norm.sf(z))
+    z = (np.mean(chess) - np.mean(chemistry) - 1 / 40) / variance**0.5
+    found = stats.two_sample_p(stats.bounded_mean(chess, -1), stats.bounded_mean(chemistry, -1), gains=True)
+    assert found == pytest.approx(2 * scipy_stats.norm.sf(z))
+
+
+def test_a_few_tasks_that_all_agree_are_not_taken_for_certain():
+    # Five of five come up once in sixteen times, one way or the other, from an accuracy of a half.
+    assert stats.two_sample_p(stats.proportion(5, 5), stats.proportion(100, 200), gains=False) > 1 / 16
 
 
 def test_in_large_samples_the_domain_test_is_welchs():
     one, other = [1] * 12_200 + [0] * 27_800, [1] * 9000 + [0] * 21_000
-    found = stats.bounded_mean(one, 0) - stats.proportion(9000, 30_000)
-    assert found.p == pytest.approx(scipy_stats.ttest_ind(one, other, equal_var=False).pvalue, rel=0.03)
+    found = stats.two_sample_p(stats.bounded_mean(one, 0), stats.proportion(9000, 30_000), gains=False)
+    assert found == pytest.approx(scipy_stats.ttest_ind(one, other, equal_var=False).pvalue, rel=0.03)
 
 
 def test_holms_adjustment_is_statsmodels():

@@ -16,7 +16,7 @@ class _Row(NamedTuple):
 
 
 def _tested(report: Report) -> list[Divergence]:
-    return [found for found in report.divergence if found.contrasts]
+    return [found for found in report.divergence if found.domains]
 
 
 def domains(report: Report) -> Table:
