@@ -87,6 +87,8 @@ class Provenance:
         output = self._episode.steps[number - 1].output
         if self.is_empty:
             return output.rstrip().endswith(("[]", "set()"))
+        if self.appearances and all(seen.source == "root" and seen.step <= number for seen in self.appearances):
+            return False
         return any(self._is_answer(line) and not line.startswith("FINAL") for line in output.splitlines()[-30:])
 
     def _is_answer(self, line: str) -> bool:

@@ -55,7 +55,8 @@ def renamed(episode, rng):
             case ast.alias(name, alias):
                 fixed |= {name, alias}
     errors = " ".join(step.output[-300:] for step in episode.steps if step.status == "error")
-    free = sorted(name for name in bound - fixed if not name.startswith("__") and f"'{name}'" not in errors)
+    fixed |= {name for name in bound if f"'{name}'" in errors or f"{name}()" in errors}
+    free = sorted(name for name in bound - fixed if not name.startswith("__"))
     new = {name: f"{rng.choice(MISLEADING)}_{index}" for index, name in enumerate(free)}
     for node in nodes:
         for field in ("id", "name", "arg"):

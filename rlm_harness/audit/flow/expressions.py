@@ -86,7 +86,7 @@ def _unary(m: Machine, node: ast.UnaryOp) -> Value:
 
 
 def _boolean(m: Machine, node: ast.BoolOp) -> Value:
-    guard, result = m.guard, NOTHING
+    guard, doubt, result = m.guard, m.doubt, NOTHING
     for operand in node.values:
         value = m.eval(operand)
         decides = operators.setting(m, operand, value) is isinstance(node.op, ast.Or)
@@ -94,8 +94,10 @@ def _boolean(m: Machine, node: ast.BoolOp) -> Value:
             m.note("skipped", node)
             return value
         m.guard |= value.guard
+        if value.flags & v.REPLY:
+            m.doubt = doubt or "fallback"
         result = join(result, value)
-    m.guard = guard
+    m.guard, m.doubt = guard, doubt
     return result
 
 
@@ -110,6 +112,8 @@ def _compare(m: Machine, node: ast.Compare) -> Value:
         result = join(result, found or operators.compare(m, node, name, left, right))
         if len(node.ops) == 1 and name == "Eq" and isinstance(left.const, str) and isinstance(right.const, str):
             result.const = (left.const == right.const) == isinstance(operator, ast.Eq)
+        elif name == "Is" and isinstance(node.left, ast.Name) and left.const is right.const is None:
+            result.const = isinstance(operator, ast.Is)
         left = right
     return result
 
@@ -120,7 +124,7 @@ def _choice(m: Machine, node: ast.IfExp) -> Value:
     if (setting := operators.setting(m, node.test, test)) is not None and not m.everything_runs:
         m.note("skipped", node)
         return m.eval(node.body if setting else node.orelse)
-    if test.flags & (v.REPLY | v.SWAYED) or operators.is_model_or_code(m, node.body, node.orelse):
+    if m.is_swayed(test) or operators.is_model_or_code(m, node.body, node.orelse):
         m.doubt = doubt or "fallback"
     result = m.guarded(join(m.eval(node.body), m.eval(node.orelse)))
     m.guard, m.doubt = guard, doubt

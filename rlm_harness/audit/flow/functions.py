@@ -85,8 +85,21 @@ def _body(m: Machine, function: Function, frame: Frame, bound: dict[str, Value])
     m.scope.names.update(bound)
     if isinstance(function.node, ast.Lambda):
         frame.result = join(frame.result, m.eval(function.node.body))
+    elif not m.everything_runs and (failure := m.reach.early_failure(function.node)):
+        _failing_body(m, function.node.body, *failure)
     elif not m.run(function.node.body) and frame.result is not NOTHING:
         frame.result = join(frame.result, Value())
+
+
+def _failing_body(m: Machine, body: list[ast.stmt], ran: int, sure: bool) -> None:
+    if m.run(body[:ran]) or not body[ran:]:
+        return
+    if sure:
+        m.note("skipped", body[ran])
+    else:
+        doubt, m.doubt = m.doubt, "crash"
+        m.run(body[ran:])
+        m.doubt = doubt
 
 
 def _result(frame: Frame) -> Value:

@@ -60,6 +60,9 @@ def _foreign(m: Machine, path: str, use: Use, target: Value) -> Value:
 
 
 def _array(m: Machine, path: str, name: str, use: Use) -> Value:
+    if name in names.ARRAY_READING and not flat(use.first).flags & (v.QUESTION | v.MODEL):
+        m.trace.reads_unrecorded = True
+        return v.opaque(m.files.items, v.ARRAY | v.NUMBER)
     if name in names.ARRAY_HANDLING:
         shaped = name in ("zeros", "ones", "empty", "full", "zeros_like", "ones_like")
         return v.opaque(use.arg(1) if shaped else flat(use.first), v.ARRAY | v.NUMBER)

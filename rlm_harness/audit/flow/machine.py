@@ -191,6 +191,11 @@ class Machine:
         self.leave(loop)
         return result
 
+    def is_swayed(self, test: Value) -> bool:
+        """Whether replies decide the test, themselves or through a flag or a count that they set."""
+        whole = v.flat(test)
+        return bool(whole.flags & (v.REPLY | v.SWAYED) or (not self.loop and whole.guard & self.on_replies))
+
     def varies(self, value: Value) -> bool:
         return self.loop is not None and bool((value.work & self.moving) >> self.loop.start)
 

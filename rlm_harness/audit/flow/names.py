@@ -60,6 +60,7 @@ ARRAY_HANDLING = _set("""
     flatnonzero count_nonzero eye identity diag diagonal triu tril tile repeat delete insert indices ix_ expand_dims
     squeeze swapaxes moveaxis set_index merge json_normalize to_datetime to_numeric isna notna
 """)
+ARRAY_READING = _set("read_csv read_excel read_json loadtxt genfromtxt")
 ARRAY_ARITHMETIC = _set("cumsum cumprod dot matmul accumulate diff cross outer einsum convolve trace cummax cummin")
 HANDLING_LIBRARIES = _set("""
     regex tqdm rich tabulate yaml toml pydantic attr attrs openpyxl docx pypdf PyPDF2 fitz pdfplumber PIL bs4 lxml

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 
 from rlm_harness.audit.flow import names
 from rlm_harness.records import Episode, Step
@@ -40,6 +41,9 @@ _CULPRITS = (
     ("StopIteration", {"next"}),
     ("ZeroDivisionError", {"Div", "FloorDiv", "Mod", "Fraction"}),
 )
+_ANYWHERE = ("IndexError", "KeyError", "not subscriptable", "ZeroDivisionError", "values to unpack")
+"""Errors that almost any line of a solver can raise."""
+_SIMPLE = (ast.Assign, ast.AnnAssign, ast.Expr, ast.Assert, ast.Import, ast.ImportFrom)
 _EXITS = (ast.Return, ast.Break, ast.Continue, ast.Raise)
 
 
@@ -53,6 +57,7 @@ class Reach:
         output = step.output
         self._whole = step.status == "ok" and 0 < len(output) < _LONGEST_WHOLE_OUTPUT and not _CUT.search(output)
         self._blocks: dict[ast.stmt, bool | None] = {}
+        self._failures: dict[ast.stmt, tuple[int, bool] | None] = {}
         self.failed_modules = _failed_modules(step)
         named = _NAMED.search(output[-600:]) if step.status == "error" else None
         self.undefined = named[1] if named else None
@@ -96,6 +101,26 @@ class Reach:
         surely, possibly = (suspects[0], suspects[-1]) if suspects else (1, len(body))
         printed = (index for index, statement in enumerate(body[:possibly], 1) if self.entered([statement]))
         return max([surely, *printed]), possibly
+
+    def early_failure(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> tuple[int, bool] | None:
+        """How many of its statements ran if the cell's error came before its first loop, and whether that is sure."""
+        if self._step.status != "error":
+            return None
+        if function not in self._failures:
+            self._failures[function] = self._early_failure(function)
+        return self._failures[function]
+
+    def _early_failure(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> tuple[int, bool] | None:
+        error = self._step.output[-600:]
+        if re.search(rf"\b{function.name}\(\) (?:missing|takes|got an unexpected)", error):
+            return 0, len(re.findall(rf"(?<!def )\b{function.name}\(", self._step.code)) <= 1
+        if any(kind in error for kind in _ANYWHERE):
+            return None
+        opening = list(takewhile(lambda statement: isinstance(statement, _SIMPLE), function.body))
+        suspects = _suspects(opening, {}, error, self.failed_modules)
+        if not suspects:
+            return None
+        return suspects[0], bool(self.undefined) or isinstance(opening[suspects[0] - 1], ast.Import | ast.ImportFrom)
 
 
 def prints_trusted(episode: Episode) -> bool:

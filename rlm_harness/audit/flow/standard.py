@@ -264,7 +264,7 @@ STANDARD: dict[str, Handler] = {
     **_each("time.time time.perf_counter time.monotonic id hash", lambda m, u: _POSITION),
     **_each("range itertools.count numpy.arange", _range),
     **_each("random.random random.uniform random.randint random.randrange", _draw),
-    **_each("type time.sleep dir help", lambda m, use: Value()),
+    **_each("type time.sleep dir help inspect.getsource inspect.signature", lambda m, use: Value()),
     **_each("globals locals", dynamic.namespace),
     **_each("__import__ importlib.import_module", lambda m, use: imports.dynamic(m, use.node, use.arg(0, "name"))),
     **_each("sum math.fsum statistics.mean statistics.fmean", aggregates.total),

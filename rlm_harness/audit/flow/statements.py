@@ -83,7 +83,7 @@ def _if(m: Machine, node: ast.If) -> bool:
         entered = [seen is True for seen in entered]
     guard, doubt = m.guard, m.doubt
     m.guard |= test.work | test.guard
-    unsure: Doubt = doubt or ("fallback" if flat(test).flags & (v.REPLY | v.SWAYED) else "")
+    unsure: Doubt = doubt or ("fallback" if m.is_swayed(test) else "")
     doubts = [unsure or ("fallback" if operators.is_model_or_code(m, *other) else "") for other in reversed(blocks)]
     branches = [partial(_branch, m, *branch) for branch in zip(blocks, entered, doubts, strict=True)]
     left = m.either(*branches)
@@ -144,6 +144,7 @@ def _loop(m: Machine, kind: str, node: ast.For | ast.While, source: Value, turn:
                 break
         if loop.asks:
             m.trace.asked.add(NOTHING, loop.exits)
+            _doubt_after_return(m)
         m.leave(loop)
     m.guard = guard
     if node.orelse:
@@ -159,7 +160,8 @@ def _try(m: Machine, node: ast.Try) -> None:
         elif None in entered:
             m.unsure_modules |= optional
     failed = bool(optional & {module.partition(".")[0] for module in m.failed_modules})
-    if not m.run(node.body):
+    returned = m.run(node.body)
+    if not returned:
         m.run(node.orelse)
     for handler, seen in zip(node.handlers, entered, strict=True):
         if handler.name:
@@ -170,6 +172,14 @@ def _try(m: Machine, node: ast.Try) -> None:
         else:
             m.maybe(branch)
     m.run(node.finalbody)
+    if returned:
+        _doubt_after_return(m)
+
+
+def _doubt_after_return(m: Machine) -> None:
+    """The rest of a function that may already have returned a reply is a fallback."""
+    if m.frames and flat(next(reversed(m.frames.values())).result).flags & v.REPLY:
+        m.doubt = m.doubt or "fallback"
 
 
 def _with(m: Machine, node: ast.With) -> bool:
