@@ -38,7 +38,10 @@ class SandboxInterpreter:
             raise CodeInterpreterError(str(error)) from error
 
     def execute(self, code: str, variables: dict[str, Any] | None = None) -> Any:
-        variables = for_repl(variables or {})
+        try:
+            variables = for_repl(variables or {})
+        except (ValueError, RecursionError) as error:
+            raise CodeInterpreterError(f"a variable is not plain data: {error}") from error
         if "__dspy_spec" in variables:
             # Refusing DSPy's bootstrap also keeps its prelude out of every cell, and sub-agents out of its prompt.
             raise CodeExecutionError(_NO_SUB_AGENTS)
@@ -72,7 +75,7 @@ class SandboxInterpreter:
         try:
             step = len(self._steps) + 1
             return self._repl.run(code, step=step, variables=variables, tools=tools, submit_fields=fields)
-        except SandboxError as error:
+        except (SandboxError, ValueError) as error:
             raise CodeInterpreterError(str(error)) from error
 
     def _so_far(self, variables: dict[str, Any]) -> Episode:

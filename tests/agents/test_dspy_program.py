@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import dspy
 import PIL.Image
 import pytest
-from dspy.primitives.code_interpreter import CodeExecutionError, CodeInterpreter, FinalOutput
+from dspy.primitives.code_interpreter import CodeExecutionError, CodeInterpreter, CodeInterpreterError, FinalOutput
 
 import rlm_harness
 from rlm_harness.demo.scripted.protocol import last_output
@@ -150,6 +150,9 @@ def test_the_interpreter_meets_dspys_protocol():
             interpreter.execute("def")
         with pytest.raises(CodeExecutionError, match="chess"):
             interpreter.execute("import chess")
+        for unusable in ({"x": object()}, {"a b": 1}):
+            with pytest.raises(CodeInterpreterError):
+                interpreter.execute("pass", unusable)
         assert interpreter.execute("SUBMIT('one', b=y)") == FinalOutput({"a": "one", "b": 8})
 
 
