@@ -91,6 +91,8 @@ def _blocks(labels: list[_Strip], values: list[_Strip], width: int) -> list[list
                 blocks.append([*labels, strip])
         return blocks
 
+    if _width(labels) >= width:  # no block would fit, so more of them would only repeat the labels
+        return [[*labels, *values]]
     fewest = len(fill(width))
     return next((blocks for room in range(width) if len(blocks := fill(room)) == fewest), fill(width))
 

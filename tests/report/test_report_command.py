@@ -158,3 +158,12 @@ def test_bad_input_gets_one_line(run, args, problem):
     done = cli("report", *(arg.format(run=run) for arg in args))
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert problem in done.stderr
+
+
+@pytest.mark.parametrize(("form", "lines"), [("pdf", 1), ("svg", 0)])
+def test_a_name_that_the_font_lacks_gets_one_line_of_warning(tmp_path, form, lines):
+    (counts := tmp_path / "counts.csv").write_text("domain,correct,n\n化学,1,9\néchecs,2,9\n", encoding="utf-8")
+    done = cli("report", counts, "--figures", tmp_path, "--figure-format", form)
+    said = [line for line in done.stderr.splitlines() if not line.startswith("Wrote")]
+    assert (done.returncode, len(said)) == (0, lines)
+    assert all("characters of 化学, which" in line for line in said)

@@ -38,6 +38,11 @@ def test_the_report_fits_eighty_columns(report):
     assert max(map(cell_len, text.splitlines())) <= 80
 
 
+def test_a_name_wider_than_the_terminal_does_not_give_each_column_a_block():
+    name = "long-" * 20
+    assert printed(analyse(study_of(marks("open", "1", domain=name))), tables=["domains"]).count(name) == 1
+
+
 def test_long_tables_are_named_and_shown_on_request(report):
     assert "by-prompt-length" in printed(report)
     assert "decile of prompt length" not in printed(report)

@@ -63,6 +63,7 @@ def command(
 ) -> None:
     """Compare arms. Shows accuracy, gain over no tools, offloading, divergence between domains, and cost."""
     import json
+    import warnings
 
     from rlm_harness.analysis import analyse, load_study
     from rlm_harness.report import tables, terminal
@@ -92,7 +93,10 @@ def command(
     if figures:
         from rlm_harness.report.figures import save_figures
 
-        written += map(str, save_figures(report, figures, (figure_format or FigureFormat.svg).value))
+        with warnings.catch_warnings(record=True, action="default", category=UserWarning) as caught:
+            written += map(str, save_figures(report, figures, (figure_format or FigureFormat.svg).value))
+        for warning in caught:
+            print("warning:", one_line(str(warning.message)), file=sys.stderr)
     if form is not Format.terminal and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     if as_json:

@@ -1,5 +1,6 @@
 """The report's figures, by name. A new figure is one function and one line here."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -45,6 +46,13 @@ def figures(report: Report) -> dict[str, Figure]:
     return drawn
 
 
+def _warn_of_boxes(report: Report) -> None:
+    names = [name for arm in report.arms.values() for name in (arm.name, *arm.domains)]
+    names += [name for arm in report.study.counted for name in (arm.name, *arm.domains)]
+    if lacking := ", ".join(style.undrawable(names)):
+        warnings.warn(f"the font lacks characters of {lacking}, which show as boxes; SVG keeps them", stacklevel=3)
+
+
 def save_figures(report: Report, folder: str | Path, form: ImageFormat = "svg") -> list[Path]:
     """Write each figure as `folder/NAME.svg`, `.png` or `.pdf`, and return the files."""
     if form not in ("svg", "png", "pdf"):
@@ -56,4 +64,6 @@ def save_figures(report: Report, folder: str | Path, form: ImageFormat = "svg") 
             file.write_bytes(style.render(figure, form))
     except OSError as error:
         raise InputError(f"cannot write figures in {folder}: {error.strerror}; name a folder you can write") from error
+    if form != "svg":
+        _warn_of_boxes(report)
     return list(files)

@@ -4,7 +4,7 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -13,6 +13,7 @@ import matplotlib as mpl
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from rlm_harness.report.layout import one_line
@@ -87,11 +88,17 @@ def house_style() -> Iterator[None]:
 def render(figure: Figure, form: ImageFormat, *, dpi: int = 300) -> bytes:
     out = io.BytesIO()
     with house_style(), warnings.catch_warnings():
-        if form == "svg":
-            # An SVG's text is drawn by its viewer, which has more fonts.
-            warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+        # An SVG's text is drawn by its viewer, which has more fonts. For the others, see `undrawable`.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
         figure.savefig(out, format=form, dpi=dpi, metadata=_UNDATED[form])
     return out.getvalue()
+
+
+def undrawable(names: Iterable[str]) -> list[str]:
+    """Those with a character that a PNG or a PDF would show as a box."""
+    with house_style():
+        known = get_font(findfont(FontProperties())).get_charmap()
+    return sorted({name for name in names if any(ord(character) not in known for character in one_line(name))})
 
 
 def label(name: str, width: int = _NAME_WIDTH) -> str:
