@@ -210,3 +210,9 @@ def test_an_image_s_type_comes_from_its_content_and_text_from_any_common_encodin
     assert attached(tmp_path, "photo.jpg").content.startswith("data:image/png;base64,")
     (tmp_path / "note.txt").write_bytes("Café\r\n".encode("utf-16"))
     assert attached(tmp_path, "note.txt").content == "Café\n"
+
+
+def test_a_comma_that_cuts_a_criterion_between_braces_is_named_with_its_remedy(tmp_path):
+    (path := tmp_path / "cases.yaml").write_text("id: a\nturns: [Hi]\noverall:\n  - {criterion: Says a, b and c}\n")
+    with pytest.raises(InputError, match="put a text that has a comma in quotes"):
+        load_tasks(path)

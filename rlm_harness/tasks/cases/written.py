@@ -132,9 +132,11 @@ def _mapping(item: Any, keys: Collection[str], *, bare: str | None = None) -> di
     if twice := _repeated([plain_key(key) for key in item]):
         raise InputError(f"the key {twice!r} appears twice; remove one")
     fields = {plain_key(key): value for key, value in item.items()}
-    for key in fields:
+    for key, value in fields.items():
         if key not in keys:
-            raise InputError(f"unknown key {key[:60]!r}; {_suggestion(key, keys)}")
+            # Between braces, YAML ends a text at a comma and takes the rest for a key with no value.
+            comma = ", or put a text that has a comma in quotes" if value in (None, "") else ""
+            raise InputError(f"unknown key {key[:60]!r}; {_suggestion(key, keys)}{comma}")
     return fields
 
 
