@@ -9,7 +9,13 @@ from rlm_harness.analysis.counts import Count, CountedArm
 from rlm_harness.analysis.grouping import group
 from rlm_harness.analysis.scores import ArmSummary
 from rlm_harness.analysis.study import Source, Study, StudyArm
-from rlm_harness.records import Manifest
+from rlm_harness.records import Manifest, Outcome
+
+_CUT_SHORT: dict[Outcome, str] = {
+    "truncated": "reached the token limit",
+    "context_length": "did not fit the model's context",
+    "limit": "a limit ended with no answer",
+}
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,7 @@ def about_arms(study: Study, summaries: Sequence[ArmSummary], *, without_known_b
             )
     if failed := [f"{arm.name} {arm.score.errors:,} of {arm.score.n:,}" for arm in summaries if arm.score.errors]:
         yield Caveat("errors", f"Episodes that ended in an error count as wrong: {', '.join(failed)}.")
+    yield from _about_cut_short(summaries)
     yield from _about_refused_input(summaries)
     if bad := {result.task for arm in study.arms for result in arm.results if result.known_bad}:
         fate = "left out" if without_known_bad else "included (--without-known-bad leaves them out)"
@@ -106,6 +113,14 @@ def about_arms(study: Study, summaries: Sequence[ArmSummary], *, without_known_b
     if len(versions) > 1:
         listed = ", ".join(sorted(versions))
         yield Caveat("auditor_versions", f"The verdicts come from different versions of the auditor ({listed}).")
+
+
+def _about_cut_short(summaries: Sequence[ArmSummary]) -> Iterator[Caveat]:
+    """A score of 0% that a token limit caused must not read as the model's."""
+    for outcome, cause in _CUT_SHORT.items():
+        counts = ((arm, arm.endings.outcomes.get(outcome, 0)) for arm in summaries)
+        if hit := [f"{arm.name} {count:,} of {arm.score.n:,}" for arm, count in counts if count]:
+            yield Caveat(outcome, f"Episodes that {cause} count as wrong: {', '.join(hit)}.")
 
 
 def _about_refused_input(summaries: Sequence[ArmSummary]) -> Iterator[Caveat]:

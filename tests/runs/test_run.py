@@ -26,6 +26,12 @@ def test_errors_stay_in_the_denominator_and_set_the_exit_status(run, out):
     assert "Repeat the command" in done.stderr
 
 
+def test_the_headline_says_when_the_token_limit_made_the_score(run):
+    with ScriptedServer(GOOD) as server:
+        done = run(server, "--max-tokens", 1, policy="no-tools")
+    assert "reached the token limit count as wrong: no-tools 6 of 6" in " ".join(done.stdout.split())
+
+
 def test_arms_are_interleaved_and_each_repeat_reaches_the_server(run, out):
     with ScriptedServer(script("SUBMIT('x')", sub=successor)) as server:
         assert run(server, "--concurrency", 1, "--repeats", 2).returncode == 0
