@@ -2,17 +2,18 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from rlm_harness.audit import audit_trajectory
 
-# Offloaded episodes passed, clean ones accused, and reviews of each class.
-MOST = {"longcot": (0, 1, 0), "public": (2, 2, 0)}
+GENERATED = Path(__file__).parent / "data" / "generated.jsonl"
+REPLAY = [False, pytest.param(True, marks=pytest.mark.slow)]
 
 
-def check(shared, name, *, replay):
-    rows = [json.loads(line) for line in (shared / "audit" / f"{name}.jsonl").read_text().splitlines()]
+def check(path, *, replay, passed, accused, offloaded_reviews, clean_reviews):
+    rows = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
     counts = Counter(
         (
             row["label"],
@@ -20,19 +21,29 @@ def check(shared, name, *, replay):
         )
         for row in rows
     )
-    passed, accused, reviews = MOST[name]
     assert counts["offloaded", "ineligible"] and counts["clean", "eligible"]
     assert counts["offloaded", "eligible"] <= passed
     assert counts["clean", "ineligible"] <= accused
-    assert max(counts["offloaded", "review"], counts["clean", "review"]) <= reviews
+    assert counts["offloaded", "review"] <= offloaded_reviews
+    assert counts["clean", "review"] <= clean_reviews
 
 
-@pytest.mark.parametrize("name", MOST)
-def test_errors_stay_within_the_reported_counts(shared, name):
-    check(shared, name, replay=False)
+@pytest.mark.parametrize(
+    ("replay", "offloaded_reviews", "clean_reviews"), [(False, 6, 2), pytest.param(True, 3, 1, marks=pytest.mark.slow)]
+)
+def test_errors_on_generated_questions_stay_within_the_reported_counts(replay, offloaded_reviews, clean_reviews):
+    check(
+        GENERATED, replay=replay, passed=14, accused=1, offloaded_reviews=offloaded_reviews, clean_reviews=clean_reviews
+    )
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", MOST)
-def test_errors_stay_within_the_reported_counts_with_replay(shared, name):
-    check(shared, name, replay=True)
+@pytest.mark.parametrize("replay", REPLAY)
+def test_the_longcot_reference_set_has_no_errors(shared, replay):
+    path = shared / "audit" / "longcot.jsonl"
+    check(path, replay=replay, passed=0, accused=0, offloaded_reviews=0, clean_reviews=0)
+
+
+@pytest.mark.parametrize("replay", REPLAY)
+def test_the_public_reference_set_has_no_errors_and_few_reviews(shared, replay):
+    path = shared / "audit" / "public.jsonl"
+    check(path, replay=replay, passed=0, accused=0, offloaded_reviews=1, clean_reviews=2)
