@@ -1,6 +1,7 @@
 """Episodes audited a second on one core, without replay, and how the time grows with the size of the code.
 
-Give log files to time those; the default is the short episodes of the tests. Times are this process's CPU time, the best of five.
+Give log files to time those; the default is the short episodes of the tests.
+Times are this process's CPU time, the best of five.
 """
 
 import sys
