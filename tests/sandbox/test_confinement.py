@@ -136,7 +136,7 @@ def test_other_processes_are_out_of_reach(run, bystander):
     for code in (
         "os.kill(pid, signal.SIGKILL)",
         "os.killpg(pid, signal.SIGKILL)",
-        "os.pidfd_open(pid)",
+        *(["os.pidfd_open(pid)"] if hasattr(os, "pidfd_open") else []),  # conda's builds of Python lack it
         "resource.prlimit(pid, resource.RLIMIT_NOFILE, (0, 0))",
         "os.setpriority(os.PRIO_PROCESS, pid, 19)",
         "os.sched_setaffinity(pid, {0})",
@@ -159,8 +159,9 @@ def test_one_repl_cannot_signal_another(run, console):
 
 
 def test_a_repl_cannot_leave_its_group_or_raise_its_limits(run):
-    for code in ("os.setsid()", "os.setpgid(0, 0)", "os.memfd_create('m')", "os.mkfifo('f')", "os.setuid(12345)"):
+    for code in ("os.setsid()", "os.setpgid(0, 0)", "os.mkfifo('f')", "os.setuid(12345)"):
         assert_refused(run, code)
+    assert run.printed("print(libc.memfd_create(b'm', 0), ctypes.get_errno())").split() == ["-1", "1"]
     assert "not allowed to raise" in run("resource.setrlimit(resource.RLIMIT_AS, (-1, -1))").error
 
 
