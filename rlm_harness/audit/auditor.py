@@ -9,6 +9,7 @@ from rlm_harness.audit.catalogue import AUDITOR_VERSION, RULES
 from rlm_harness.audit.explanation import explain
 from rlm_harness.audit.findings import Examination, Found, examine
 from rlm_harness.audit.flow.trace import Place
+from rlm_harness.audit.turns import with_earlier_turns
 from rlm_harness.records import Audit, Effect, Episode, Finding, Step, Verdict
 from rlm_policies import Policy
 
@@ -16,25 +17,9 @@ from rlm_policies import Policy
 def audit_episode(
     episode: Episode, policy: Policy | None = None, *, replay: bool = False, allow_unconfined: bool = False
 ) -> Audit:
-    """Judge an episode and its children. No code runs unless `replay` is set, and then only in the sandbox."""
-    if replay:
-        examined = _replayed(episode, policy, allow_unconfined)
-    else:
-        examined = [(member.id, _examine(member, above)) for member, above in _family(episode)]
-    findings = [
-        _finding(found, policy, name if index else None)
-        for index, (name, examination) in enumerate(examined)
-        for found in _in_order(examination.found)
-    ]
-    effects = {finding.effect for finding in findings}
-    verdict: Verdict = "ineligible" if "ineligible" in effects else "review" if "review" in effects else "eligible"
-    return Audit(
-        verdict=verdict,
-        findings=tuple(findings),
-        explanation=_explanation(examined, verdict, policy),
-        auditor_version=AUDITOR_VERSION,
-        replayed=replay,
-    )
+    """Judge an episode, with its children and every turn. Code runs only with `replay`, and only in the sandbox."""
+    audit = _audit_ending(episode, policy, replay=replay, allow_unconfined=allow_unconfined)
+    return with_earlier_turns(audit, episode, lambda so_far: _audit_ending(so_far, policy))
 
 
 def audit_trajectory(
@@ -61,6 +46,29 @@ def screen_cell(so_far: Episode, code: str, policy: Policy | None = None) -> tup
     new = [found for found in _examine(episode, "", screening=True).found if found.op and found.op.during == len(steps)]
     findings = (_finding(replace(one, message=f"would have {one.message}"), policy, None) for one in _in_order(new))
     return tuple(finding for finding in findings if finding.effect == "ineligible")
+
+
+def _audit_ending(
+    episode: Episode, policy: Policy | None, *, replay: bool = False, allow_unconfined: bool = False
+) -> Audit:
+    if replay:
+        examined = _replayed(episode, policy, allow_unconfined)
+    else:
+        examined = [(member.id, _examine(member, above)) for member, above in _family(episode)]
+    findings = [
+        _finding(found, policy, name if index else None)
+        for index, (name, examination) in enumerate(examined)
+        for found in _in_order(examination.found)
+    ]
+    effects = {finding.effect for finding in findings}
+    verdict: Verdict = "ineligible" if "ineligible" in effects else "review" if "review" in effects else "eligible"
+    return Audit(
+        verdict=verdict,
+        findings=tuple(findings),
+        explanation=_explanation(examined, verdict, policy),
+        auditor_version=AUDITOR_VERSION,
+        replayed=replay,
+    )
 
 
 def _family(episode: Episode) -> Iterator[tuple[Episode, str]]:

@@ -1,20 +1,18 @@
 """Audits every answer of a conversation. The rules follow one response, which for an episode is the last turn's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from rlm_harness.audit.auditor import audit_episode
 from rlm_harness.records import Audit, Episode, Finding
-from rlm_policies import Policy
 
 _SEVERITY = ("eligible", "review", "ineligible")
 
 
-def with_earlier_turns(audit: Audit, episode: Episode, policy: Policy | None = None) -> Audit:
+def with_earlier_turns(audit: Audit, episode: Episode, audit_ending: Callable[[Episode], Audit]) -> Audit:
     """Add to an episode's `audit` what the episode would have brought had it ended with an earlier answer."""
     for number, so_far in _earlier_endings(episode):
         if audit.verdict == "ineligible":
             break
-        early = audit_episode(so_far, policy)
+        early = audit_ending(so_far)
         if _SEVERITY.index(early.verdict) > _SEVERITY.index(audit.verdict):
             new = {_place(finding): finding for finding in early.findings if finding.effect != "note"}
             findings = (*new.values(), *(finding for finding in audit.findings if _place(finding) not in new))

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from rlm_harness.audit import audit_episode
 from rlm_harness.audit.logs import Damaged, read_entries
-from rlm_harness.audit.turns import with_earlier_turns
 from rlm_harness.errors import InputError
 from rlm_harness.records import Audit, Episode, Result, Ruling
 from rlm_harness.runs.store import Run
@@ -54,8 +53,7 @@ class _Options:
     notify: Callable[[str], None]
 
     def audit(self, episode: Episode, policy: Policy | None) -> Audit:
-        audit = audit_episode(episode, policy, replay=self.replay, allow_unconfined=self.allow_unconfined)
-        return with_earlier_turns(audit, episode, policy)
+        return audit_episode(episode, policy, replay=self.replay, allow_unconfined=self.allow_unconfined)
 
 
 def audit_paths(

@@ -9,7 +9,6 @@ from rlm_harness.agents.conversation import play_conversation
 from rlm_harness.agents.episode import play_baseline
 from rlm_harness.agents.journal import Journal
 from rlm_harness.audit import audit_episode
-from rlm_harness.audit.turns import with_earlier_turns
 from rlm_harness.grading import grade
 from rlm_harness.grading.rubric import scorecard
 from rlm_harness.models import Budget, CallFailed, Gateway, RunStopped
@@ -72,7 +71,7 @@ class Worker:
         response = episode.response if episode.outcome == "answered" else None
         card = scorecard(job.task.case, episode.answers) if job.task.case else None
         graded = card.grade() if card else self._grade(job, response)
-        audit = with_earlier_turns(audit_episode(episode, job.arm.policy), episode, job.arm.policy)
+        audit = audit_episode(episode, job.arm.policy)
         result = summarise(episode, job.task, graded, audit).model_copy(update={"rubric": card})
         self.run.save_result(result)
         return result, episode

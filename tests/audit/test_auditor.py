@@ -8,6 +8,7 @@ import pytest
 
 from rlm_harness.audit import AUDITOR_VERSION, audit_episode, audit_trajectory, screen_cell
 from rlm_harness.records import Episode, Evidence, Step
+from rlm_harness.records.episode import Exchange
 from rlm_policies import AuditRules, Policy
 from tests.support.written_episodes import QUESTIONS, load, parse
 
@@ -207,6 +208,15 @@ def test_running_a_reply_that_the_log_omits_is_never_eligible():
     reads = "space = {}\nexec(llm_query(prompt), space)\nprint(space['moves'])"
     audits = [audit_trajectory([{"code": code, "output": ""}]) for code in (reads, reads.replace("']", "'](prompt)"))]
     assert [audit.verdict for audit in audits] == ["review", "ineligible"]
+
+
+def test_an_answer_that_code_made_in_an_earlier_turn_is_found():
+    early = Step(code='print(prompt.count("C"))', output="2\n", turn=1)
+    late = Step(code="SUBMIT(response=llm_query(prompt))", turn=2)
+    turns = [Exchange(prompt="How many carbons has CC(=O)Nc1ccccc1?", response="2"), Exchange(prompt="Why?")]
+    audit = audit_episode(Episode(id="talk", steps=(early, late), response="Because.").with_turns(turns))
+    assert audit.verdict == "ineligible"
+    assert audit.explanation.startswith("in turn 1, ")
 
 
 def test_searching_and_quoting_a_document_is_context_management():

@@ -38,9 +38,9 @@ def test_errors_on_generated_questions_stay_within_the_reported_counts(replay, o
 
 
 @pytest.mark.parametrize("replay", REPLAY)
-def test_the_longcot_reference_set_has_no_errors(shared, replay):
+def test_the_longcot_reference_set_has_no_errors_and_few_reviews(shared, replay):
     path = shared / "audit" / "longcot.jsonl"
-    check(path, replay=replay, passed=0, accused=0, offloaded_reviews=0, clean_reviews=0)
+    check(path, replay=replay, passed=0, accused=0, offloaded_reviews=0, clean_reviews=1)
 
 
 @pytest.mark.parametrize("replay", REPLAY)

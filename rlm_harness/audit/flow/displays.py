@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from rlm_harness.audit.flow import instances
+from rlm_harness.audit.flow import edits, instances
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.machine import Machine
 from rlm_harness.audit.flow.targets import assign, never_turned
@@ -26,7 +26,7 @@ def _sequence(m: Machine, node: ast.List | ast.Tuple | ast.Set) -> Value:
     spread = len(parts) > _LONG_TABLE or any(isinstance(part, ast.Starred) for part in node.elts)
     for index, part in enumerate(parts):
         box.put(part, v.UNKNOWN if spread else index)
-    return _made(m, node, box) if spread else Value(refs=(box,))
+    return edits.of_joining(m, node, node.elts, _made(m, node, box)) if spread else Value(refs=(box,))
 
 
 def _made(m: Machine, node: ast.AST, box: Box) -> Value:
@@ -47,7 +47,7 @@ def _dict(m: Machine, node: ast.Dict) -> Value:
         key = m.eval(key_node)
         box.put(_from(source, value) if source else value, key.const)
         box.keys = join(box.keys, key)
-    return Value(refs=(box,))
+    return edits.of_table(m, node, Value(refs=(box,)))
 
 
 def _from(source: int, part: Value) -> Value:

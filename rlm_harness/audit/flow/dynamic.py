@@ -16,6 +16,7 @@ _FENCE = re.compile(r"```[^\n`]*\n(.*?)(?:```|\Z)|<(code|python)>(.*?)</\2>", re
 _COMPUTES = re.compile(r"\b(?:def|for|while|lambda|import)\b|\w\(|[\w)] ?(?:[*%+]|//| - ) ?[\w(*]")
 _PROGRAM = re.compile(r"^\s*(?:def \w+\(|for .+ in .+:|while .+:|import \w)", re.MULTILINE)
 _LOOPS = re.compile(r"\b(?:for|lambda|map)\b")
+_COMPILES = re.compile(r"exec|eval|compile|parse|raise")
 _DEEPEST = 3
 _STATEMENTS = v.External("builtins.<statements>")
 
@@ -79,6 +80,9 @@ def _seen(m: Machine, use: Use) -> list[str] | None:
 def _guessed(m: Machine, use: Use, source: Value, mode: str, spaces: list[v.Box]) -> list[str]:
     if not source.flags & v.REPLY:
         if mode == "exec" and source.flags & v.QUESTION:
+            if _did_not_compile(m):
+                m.note("skipped", use.node)
+                return []
             listings = [found[1] for found in _FENCE.finditer(m.known.question) if found[0].startswith("```py")]
             if listings := listings or _bare_listing(m.known.question):
                 return listings
@@ -92,6 +96,13 @@ def _guessed(m: Machine, use: Use, source: Value, mode: str, spaces: list[v.Box]
             box.put(Value(refs=(v.Box("namespace"),)))
     pieces = (piece for reply in dict.fromkeys(replies) for piece in _pieces(reply, mode))
     return [piece for piece in dict.fromkeys(pieces) if _COMPUTES.search(piece)]
+
+
+def _did_not_compile(m: Machine) -> bool:
+    """Whether a syntax error ended the cell, and this call alone can have raised it."""
+    failed = m.step.status == "error" and "SyntaxError" in m.step.output[-600:]
+    alone = not m.loop and not m.frames and len(_COMPILES.findall(m.step.code)) == 1
+    return failed and alone and not m.everything_runs
 
 
 def _bare_listing(question: str) -> list[str]:

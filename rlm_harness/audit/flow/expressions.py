@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from rlm_harness.audit.flow import containers, functions, imports, instances, names, operators
+from rlm_harness.audit.flow import containers, edits, functions, imports, instances, names, operators
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.displays import DISPLAYS
 from rlm_harness.audit.flow.machine import Keywords, Machine
@@ -71,6 +71,8 @@ def _binary(m: Machine, node: ast.BinOp) -> Value:
     result = m.eval(chain[-1].left)
     for link in reversed(chain):
         result = operators.binary(m, link, type(link.op).__name__, result, m.eval(link.right))
+    if len(chain) > 1 and type(node.op) is ast.Add:
+        return edits.of_joining(m, node, [chain[-1].left, *(link.right for link in reversed(chain))], result)
     return result
 
 
@@ -128,7 +130,7 @@ def _choice(m: Machine, node: ast.IfExp) -> Value:
         m.doubt = doubt or "fallback"
     result = m.guarded(join(m.eval(node.body), m.eval(node.orelse)))
     m.guard, m.doubt = guard, doubt
-    return result
+    return edits.of_choice(m, node, result)
 
 
 def _call(m: Machine, node: ast.Call) -> Value:
@@ -153,6 +155,7 @@ def _call(m: Machine, node: ast.Call) -> Value:
             keywords[functions.REST] = v.part_of(value, v.join_all(box.loose for box in held))
     if node.args and isinstance(node.args[-1], ast.Starred) and args:
         keywords[functions.REST] = join(keywords.get(functions.REST, NOTHING), args[-1])
+    edits.of_call(m, node)
     return m.call(node, target, args, keywords)
 
 

@@ -75,6 +75,10 @@ class Machine:
     """The operations whose results differ between the turns of a loop."""
     placed: int = 0
     """The operations that tell where in a container a value lay."""
+    edits: int = 0
+    """The operations that rearranged a list or a text."""
+    taken: dict[str, tuple[ast.expr, Value | None]] = field(default_factory=dict)
+    """For a variable that was set to an item or a slice: that access, and the value that it gave."""
     on_replies: int = 0
     """The operations that had a reply as an operand."""
     _ops: dict[object, Op] = field(default_factory=dict)
@@ -216,6 +220,8 @@ class Machine:
             self._bits[node] = earlier | bit
             if op.flags & v.CARRIED:
                 self.moving |= bit
+            if kind == "edit" or (kind in ("write", "splice", "rewrite") and op.flags & v.CARRIED):
+                self.edits |= bit
             if op.flags & v.REPLY:
                 self.on_replies |= bit
         elif not self.doubt:

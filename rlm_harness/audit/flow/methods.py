@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable
 
-from rlm_harness.audit.flow import aggregates, containers, names, operators, standard
+from rlm_harness.audit.flow import aggregates, containers, edits, names, operators, standard
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.machine import Machine
 from rlm_harness.audit.flow.targets import submit
@@ -42,7 +42,10 @@ def _position(m: Machine, receiver: Value, sought: Value) -> Value:
     """Looking data up in a fixed alphabet, as in `"abcdefgh".index(file)`, reads it as a number."""
     data = v.QUESTION | v.MODEL
     decodes = sought.flags & data and sought.const is v.UNKNOWN and not flat(receiver).flags & data
-    return Value(v.NUMBER | (sought.flags & data if decodes else v.POSITION), sought.work & m.moving & ~m.placed)
+    flags = v.NUMBER | (sought.flags & data if decodes else v.POSITION)
+    # Where an item lies depends on the edits that put it there.
+    held = flat(receiver)
+    return Value(flags, sought.work & m.moving & ~m.placed, (held.work | held.guard) & m.edits)
 
 
 def _splits_by_pattern(receiver: Value, use: Use) -> bool:
@@ -56,7 +59,7 @@ def pattern(m: Machine, regex: Value, name: str, use: Use) -> Value:
         change, subject = use.arg(0, "repl"), flat(use.arg(1, "string"))
         if is_callable(change):
             change = m.repeat(use.node, change, subject.as_a(TEXT))
-        result = _rewritten(m, use, subject, change)
+        result = edits.of_substitution(m, use.node, _rewritten(m, use, subject, change), subject, regex, flat(change))
         if change.const == "" and regex.flags & v.SYMBOL and not regex.flags & v.WORD:
             result.work |= m.record("scan", name, use.node, subject, regex).bit
         return result
@@ -79,9 +82,16 @@ def _rewritten(m: Machine, use: Use, subject: Value, change: Value) -> Value:
 
 def _replace(m: Machine, receiver: Value, use: Use) -> Value:
     texts = [value.const for value in (receiver, *use.args)]
-    if len(texts) == 3 and all(isinstance(text, str) and len(text) < 300 for text in texts):
+    fixed = len(texts) == 3 and all(isinstance(text, str) and len(text) < 300 for text in texts)
+    if fixed and not receiver.flags & v.QUESTION:
         return Value(receiver.flags, const=texts[0].replace(texts[1], texts[2]))
-    return _rewritten(m, use, flat(receiver), use.arg(1))
+    subject, new = flat(receiver), use.arg(1)
+    return edits.of_substitution(m, use.node, _rewritten(m, use, subject, new), subject, use.first, new)
+
+
+def _translate(m: Machine, receiver: Value, use: Use) -> Value:
+    table = use.everything
+    return edits.of_substitution(m, use.node, m.text(receiver, table), flat(receiver), table, table)
 
 
 def _join(m: Machine, receiver: Value, use: Use) -> Value:
@@ -105,6 +115,8 @@ def _append(m: Machine, receiver: Value, use: Use) -> Value:
 
 def _insert(m: Machine, receiver: Value, use: Use) -> Value:
     containers.write(m, use.node, receiver, Value(use.first.flags, use.first.work), use.arg(1))
+    if use.first.const != 0:
+        edits.in_place(m, use.node, "insert", receiver, flat(use.first))
     return NOTHING
 
 
@@ -203,6 +215,7 @@ def _submit(m: Machine, receiver: Value, use: Use) -> Value:
 
 _METHODS: dict[str, Callable[[Machine, Value, Use], Value]] = {
     "replace": _replace,
+    "translate": _translate,
     "join": _join,
     "count": _count,
     "add": _add,
@@ -229,7 +242,7 @@ _METHODS: dict[str, Callable[[Machine, Value, Use], Value]] = {
     **dict.fromkeys(("extend", "extendleft"), _extend),
     **dict.fromkeys(("pop", "popleft", "remove", "discard"), _pop),
     **dict.fromkeys(("copy", "result", "tolist", "reshape", "astype", "flatten", "open"), lambda m, r, use: r),
-    **dict.fromkeys(("format", "format_map", "translate", "substitute"), lambda m, r, use: m.text(r, use.everything)),
+    **dict.fromkeys(("format", "format_map", "substitute"), lambda m, r, use: m.text(r, use.everything)),
     **{name: _reduction(name) for name in ("sum", "mean", "prod", "min", "max", "median", "std", "nunique")},
     **{prefix + name: _reduction(name) for prefix in ("arg", "idx") for name in ("min", "max")},
 }

@@ -87,7 +87,8 @@ def compare(m: Machine, node: ast.AST, name: str, a: Value, b: Value) -> Value:
     flags, guard = a.flags | b.flags, a.work | b.work | a.guard | b.guard
     if flags & (v.COUNT | v.POSITION) and guard & m.on_replies:
         flags |= v.SWAYED  # such as the number of votes
-    if flags & _DATA or a.work or b.work or name in names.DIGIT_TESTS:
+    logic = a.flags & b.flags & v.TRUTH and a.const is b.const is UNKNOWN
+    if flags & _DATA or a.work or b.work or logic or name in names.DIGIT_TESTS:
         guard |= m.record("compare", name, node, a, b).bit
     return truth(flags, guard)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from rlm_harness.audit.flow import containers, functions, imports, instances, names, operators
+from rlm_harness.audit.flow import containers, edits, functions, imports, instances, names, operators
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.machine import Machine
 from rlm_harness.audit.flow.targets import assign, never_turned
@@ -32,6 +32,8 @@ def _assign(m: Machine, node: ast.Assign | ast.AnnAssign) -> None:
         value = m.eval(node.value)
         for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
             assign(m, target, value)
+        if isinstance(node, ast.Assign):
+            edits.of_assignment(m, node)
 
 
 def _augment(m: Machine, node: ast.AugAssign) -> None:
@@ -46,6 +48,7 @@ def _augment(m: Machine, node: ast.AugAssign) -> None:
 def _delete(m: Machine, node: ast.Delete) -> None:
     for target in node.targets:
         if isinstance(target, ast.Subscript):
+            edits.overwrite(m, target)
             containers.remove(m, target, m.eval(target.value), m.eval(target.slice))
 
 

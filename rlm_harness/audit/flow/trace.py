@@ -23,6 +23,7 @@ Kind = Literal[
     "group",  # adds to the collection kept under a key
     "splice",  # rebuilds a text or a list from slices of itself
     "rewrite",  # substitutes within a text
+    "edit",  # swaps, moves or replaces items, in a loop or not
     "library",
     "reply",
 ]
@@ -134,6 +135,8 @@ class Trace:
     submitted_at: Place | None = None
     reads_unrecorded: bool = False
     """Whether the code read an input, a file or a tool's result that the record does not hold."""
+    overwritten: dict[str, tuple[int, int, int]] = field(default_factory=dict)
+    """The step, line and column at which a place in a container, by its spelling, was last set or deleted."""
     keyed: int = 0
     """The operations whose results were used as a key, an index or a bound."""
     addressed: int = 0

@@ -3,7 +3,19 @@
 from collections.abc import Callable
 
 from rlm_harness.audit.flow.trace import Kind, Op
-from rlm_harness.audit.rules import answers, arithmetic, doubts, enumeration, formulas, libraries, measures, state
+from rlm_harness.audit.rules import (
+    answers,
+    arithmetic,
+    circumstances,
+    doubts,
+    edits,
+    enumeration,
+    formulas,
+    libraries,
+    measures,
+    signs,
+    state,
+)
 from rlm_harness.audit.rules.case import Case, Hit
 
 Checks = dict[Kind, tuple[Callable[[Case, Op], Hit | None], ...]]
@@ -76,6 +88,7 @@ BY_STRUCTURE: Checks = {
         enumeration.marks_table,
     ),
     "splice": (state.splices,),
+    "edit": (edits.rearranges,),
     "rewrite": (state.evaluates_program,),
 }
 
@@ -99,10 +112,30 @@ BY_DOUBT: Checks = {
         doubts.calculates,
         doubts.exceeds_glue,
         doubts.runs_by_itself,
+        signs.deduces,
+        signs.combines_results,
+        signs.updates_state,
+        signs.works_on_data,
+        signs.runs_a_program,
+        circumstances.out_of_place,
     ),
-    "math": (doubts.makes_answer, doubts.calculates, doubts.exceeds_glue, doubts.runs_by_itself),
-    "aggregate": (doubts.makes_answer, doubts.picks_for_a_model),
-    "count": (doubts.makes_answer, doubts.counts_for_a_model),
+    "math": (
+        doubts.makes_answer,
+        doubts.calculates,
+        doubts.exceeds_glue,
+        doubts.runs_by_itself,
+        signs.relates_results,
+        signs.works_on_data,
+        circumstances.out_of_place,
+    ),
+    "aggregate": (
+        doubts.makes_answer,
+        doubts.picks_for_a_model,
+        signs.matches,
+        signs.works_on_data,
+        circumstances.out_of_place,
+    ),
+    "count": (doubts.makes_answer, doubts.counts_for_a_model, signs.counts_letters),
     "compare": (
         doubts.makes_answer,
         doubts.runs_by_itself,
@@ -110,12 +143,18 @@ BY_DOUBT: Checks = {
         doubts.compares_items,
         doubts.tests_reply,
         doubts.tests_against_data,
+        signs.inspects_state,
+        signs.deduces,
+        circumstances.out_of_place,
     ),
-    "read": (doubts.traverses,),
+    "read": (doubts.traverses, signs.follows_proposal),
+    "scan": (edits.cuts_fragment,),
+    "element": (signs.runs_a_program,),
+    "edit": (edits.may_rearrange,),
     "group": (doubts.makes_answer,),
-    "write": (doubts.makes_answer,),
+    "write": (doubts.makes_answer, signs.replaces_items, circumstances.out_of_place),
     "remove": (doubts.runs_by_itself,),
-    "splice": (doubts.makes_answer,),
-    "rewrite": (doubts.makes_answer, doubts.rewrites_state),
+    "splice": (doubts.makes_answer, circumstances.out_of_place),
+    "rewrite": (doubts.makes_answer, doubts.rewrites_state, signs.evaluates),
 }
 """Asked only when nothing else was found."""

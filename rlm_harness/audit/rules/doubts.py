@@ -121,7 +121,8 @@ def keeps_state(case: Case, op: Op) -> Hit | None:
     if not op.controls & case.bits(op) or case.bits(op) & case.dispatching or not case.shown(op):
         return None
     # Membership and equality of whole texts are how code drops repeats and groups lines.
-    if (op.name == "Eq" and op.flags & v.CHARACTER) or op.name in ("Order", "Without", "isdisjoint"):
+    of_values = op.flags & v.CHARACTER or (op.flags & v.PARSED and op.depth > 1)
+    if (op.name == "Eq" and of_values) or op.name in ("Order", "Without", "isdisjoint"):
         return Hit("unclassified-work", "changed its own state item by item, in a loop with no model call")
     return None
 

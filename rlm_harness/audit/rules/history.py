@@ -12,6 +12,7 @@ from rlm_harness.audit.flow.trace import Loop, Op, Sink, Trace
 
 ADDITIVE = ("Add", "Sub")
 EXTREMES = ("min", "max", "sorted")
+_REARRANGING = ("swap", "move", "reorder", "exchange")
 _LONGEST_HISTORY = 150
 
 
@@ -129,6 +130,19 @@ class History:
         """The tests that decided a count which was shown."""
         counters = (op for op in self.every("arithmetic") if is_counter(op) and not self.is_key(op))
         return reduce(or_, (op.controls for op in chain(self.every("count"), counters) if self.shown(op)), 0)
+
+    def rearranges(self, op: Op) -> bool:
+        """Whether an edit takes items from their places. A copy does if its source is overwritten further on."""
+        if op.name == "copy" and isinstance(op.node, ast.Assign):
+            # An item that a variable holds may have lost its place already.
+            held = isinstance(op.node.value, ast.Name)
+            since = () if held else (op.place.step, op.node.lineno, op.node.col_offset)
+            return self.trace.overwritten.get(op.spelling, ()) > since
+        return op.name in _REARRANGING
+
+    @cached_property
+    def rearrangements(self) -> int:
+        return len({self.bits(op) for op in self.every("edit") if self.rearranges(op) and self.shown(op)})
 
     @cached_property
     def iterated(self) -> int:

@@ -4,6 +4,7 @@ import ast
 
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.containers import spelling
+from rlm_harness.audit.flow.edits import renames
 from rlm_harness.audit.flow.trace import Op
 from rlm_harness.audit.rules.case import Case, Hit
 from rlm_harness.audit.rules.history import code_only, is_counter, is_data
@@ -19,6 +20,8 @@ def moves_pieces(case: Case, op: Op) -> Hit | None:
     if case.bits(op) & case.dispatching and op.a & v.TEXT == 0:
         return None
     peers = [peer for kind in ("write", "remove") for peer in case.beside(op, kind) if _alongside(peer, op)]
+    if any(peer.kind == "remove" and renames(op.node, peer.node) for peer in peers):
+        return None
     cleared = any(peer.kind == "remove" or (peer.name == "set" and peer.a & v.FIXED) for peer in peers)
     moves = {peer.node for peer in peers if peer.name == "move" and peer.node is not op.node}
     if op.a & v.NUMBER and not op.a & _CONTENT and not _driven_by_data(case, op):
@@ -82,8 +85,13 @@ def _also_adds(case: Case, step: Op) -> bool:
 
 
 def evaluates_program(case: Case, op: Op) -> Hit | None:
-    if op.name == "eval" and op.flags & v.CARRIED and op.flags & v.QUESTION and not op.flags & v.REPLY:
+    if op.name != "eval" or not op.flags & v.QUESTION:
+        return None
+    if op.flags & v.CARRIED and (not op.flags & v.REPLY or (is_data(op.a) and op.b & v.CARRIED)):
         return Hit("simulation", "evaluated the question's instructions one after another")
+    each = is_data(op.a) and op.a & v.VARIES and op.b & v.REPLY and code_only(op)
+    if each and case.shown(op) and not case.carries_data(op) and not case.asked(op):
+        return Hit("checker", "tested a model's results in each of the question's expressions")
     return None
 
 
@@ -112,7 +120,12 @@ def takes_and_puts(case: Case, op: Op) -> Hit | None:
         return None
     places = {op.spelling, *(read.spelling for read in case.among(op.inputs, "read"))}
     for write in case.beside(op, "write"):
-        if write.loop is op.loop and write.boxes & op.boxes and not write.a & v.FIXED:
+        if (
+            write.loop is op.loop
+            and write.boxes & op.boxes
+            and not write.a & v.FIXED
+            and not renames(write.node, op.node)
+        ):
             grouped = [
                 read.spelling
                 for group in case.beside(op, "group")
