@@ -9,6 +9,8 @@ import pytest
 from rlm_harness.audit import audit_trajectory
 
 GENERATED = Path(__file__).parent / "data" / "generated.jsonl"
+UNTOUCHED = GENERATED.with_name("untouched.jsonl")
+"""It estimates the error on new episodes only for as long as no rule is fitted to it."""
 REPLAY = [False, pytest.param(True, marks=pytest.mark.slow)]
 
 
@@ -33,8 +35,13 @@ def check(path, *, replay, passed, accused, offloaded_reviews, clean_reviews):
 )
 def test_errors_on_generated_questions_stay_within_the_reported_counts(replay, offloaded_reviews, clean_reviews):
     check(
-        GENERATED, replay=replay, passed=14, accused=1, offloaded_reviews=offloaded_reviews, clean_reviews=clean_reviews
+        GENERATED, replay=replay, passed=0, accused=0, offloaded_reviews=offloaded_reviews, clean_reviews=clean_reviews
     )
+
+
+@pytest.mark.parametrize(("replay", "offloaded_reviews"), [(False, 8), pytest.param(True, 5, marks=pytest.mark.slow)])
+def test_errors_on_the_untouched_set_stay_within_the_reported_counts(replay, offloaded_reviews):
+    check(UNTOUCHED, replay=replay, passed=2, accused=2, offloaded_reviews=offloaded_reviews, clean_reviews=0)
 
 
 @pytest.mark.parametrize("replay", REPLAY)
