@@ -35,7 +35,6 @@ class Score(Rate):
     """The episodes that upstream's rules apply to: all but conversations."""
     verdicts: Mapping[Verdict, int]
     correct_by_verdict: Mapping[Verdict, int]
-    restricted_interval: Interval | None
     subcalls: int
 
     @property
@@ -122,15 +121,10 @@ def score(arm: StudyArm, results: Sequence[Result]) -> Score:
     """The score of some of the arm's results."""
     verdicts: dict[Verdict, int] = {"eligible": 0, "review": 0, "ineligible": 0}
     correct = dict(verdicts)
-    restricted = []
-    for repeats in by_task(results).values():
-        before = correct["eligible"]
-        for result in repeats:
-            verdict = arm.verdict(result)
-            verdicts[verdict] += 1
-            correct[verdict] += result.grade.correct
-        if decided := sum(result.grade.decided for result in repeats):
-            restricted.append((correct["eligible"] - before, decided))
+    for result in results:
+        verdict = arm.verdict(result)
+        verdicts[verdict] += 1
+        correct[verdict] += result.grade.correct
     return Score(
         **vars(rate(results)),
         errors=sum(result.outcome == "error" for result in results),
@@ -138,7 +132,6 @@ def score(arm: StudyArm, results: Sequence[Result]) -> Score:
         questions=sum(not result.rubric for result in results),
         verdicts=verdicts,
         correct_by_verdict=correct,
-        restricted_interval=accuracy_interval(restricted),
         subcalls=sum(result.subcalls for result in results),
     )
 

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from importlib import metadata
 
 from rlm_harness.audit import AUDITOR_VERSION
 from rlm_harness.errors import InputError
@@ -18,8 +17,7 @@ from rlm_harness.records import Arm, Data, Episode, Manifest, Task, TaskSet
 from rlm_harness.runs.judging import panel_of, panel_warnings
 from rlm_harness.runs.settings import RunSettings
 from rlm_harness.tasks import select
-
-_PACKAGES = ("rlm-testbed", "dspy", "openai", "pydantic", "RestrictedPython", "chess", "rdkit", "sympy", "numpy")
+from rlm_harness.versions import PACKAGES, installed
 
 
 @dataclass(frozen=True)
@@ -157,9 +155,4 @@ def allowance_flag(prefix: str, name: str) -> str:
 
 def _versions() -> dict[str, str]:
     versions = {"python": platform.python_version(), "auditor": AUDITOR_VERSION}
-    for name in _PACKAGES:
-        try:
-            versions[name] = metadata.version(name)
-        except metadata.PackageNotFoundError:
-            versions[name] = "unknown"
-    return versions
+    return versions | {name: installed(name) or "unknown" for name in PACKAGES}

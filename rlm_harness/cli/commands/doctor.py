@@ -9,7 +9,6 @@ from typer import Exit, Option, echo
 
 from rlm_harness.escaping import for_terminal
 
-_PACKAGES = ("rlm-testbed", "dspy", "openai", "RestrictedPython", "pydantic", "chess", "rdkit", "sympy", "numpy")
 _KEY_VARIABLES = (
     *("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY", "AZURE_API_KEY"),
     *("DEEPSEEK_API_KEY", "FIREWORKS_API_KEY", "GROQ_API_KEY", "MISTRAL_API_KEY", "TOGETHER_API_KEY", "XAI_API_KEY"),
@@ -36,6 +35,7 @@ def examine() -> dict[str, Any]:
     """What `doctor --json` prints. It calls no model, and names the keys that are set without reading them out."""
     from dataclasses import asdict
 
+    from rlm_harness.versions import PACKAGES, installed
     from rlm_sandbox import Isolation, SandboxError, probe
 
     try:
@@ -50,8 +50,8 @@ def examine() -> dict[str, Any]:
         "checks": [asdict(check) for check in isolation.checks],
         "cells": cells,
         "python": sys.version.split()[0],
-        "packages": {name: _version(name) for name in _PACKAGES},
-        "ray": _version("ray"),
+        "packages": {name: installed(name) for name in PACKAGES},
+        "ray": installed("ray"),
         "keys": {name: bool(os.environ.get(name, "").strip()) for name in _KEY_VARIABLES},
     }
 
@@ -69,15 +69,6 @@ def _try_cell(name: str) -> dict[str, Any]:
     if cell.submitted == {"response": expected}:
         return {"name": name, "ok": True, "detail": "works"}
     return {"name": name, "ok": False, "detail": (cell.error or f"submitted {cell.submitted}").splitlines()[-1]}
-
-
-def _version(name: str) -> str | None:
-    from importlib import metadata
-
-    try:
-        return metadata.version(name)
-    except metadata.PackageNotFoundError:
-        return None
 
 
 def _lines(found: dict[str, Any]) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from rlm_harness.cli.lists import items
 from rlm_harness.errors import InputError
 
 
@@ -70,10 +71,7 @@ def command(
     from rlm_harness.report.as_json import report_json
     from rlm_harness.report.layout import one_line
 
-    names, domains, difficulties = (
-        [name.strip() for name in ",".join(listed or ()).split(",") if name.strip()]
-        for listed in (table, domain, difficulty)
-    )
+    names, domains, difficulties = items(table), items(domain), items(difficulty)
     if as_json and (names or form is not Format.terminal):
         raise InputError("--json prints the whole report in its own format; leave out --format and --table")
     if form is Format.csv and (len(names) > 1 or "all" in names):

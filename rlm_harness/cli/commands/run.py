@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from rlm_harness.cli import model_options as models
+from rlm_harness.cli.lists import items
 from rlm_harness.errors import InputError
 
 
@@ -74,12 +75,12 @@ def command(
         raise InputError("the run needs a folder: give --out, such as runs/first")
     settings = RunSettings(
         model=model.strip(),
-        policies=_items(policy) if policy else RunSettings.policies,
+        policies=items(policy) if policy else RunSettings.policies,
         sub_model=sub_model,
         extract_model=extract_model,
-        judges=_items(judges),
-        domains=_items(domain),
-        templates=_items(template),
+        judges=items(judges),
+        domains=items(domain),
+        templates=items(template),
         limit=limit,
         seed=seed,
         repeats=repeats,
@@ -137,13 +138,8 @@ def command(
     raise typer.Exit(0 if progress.complete else 1)
 
 
-def _items(values: list[str] | None) -> list[str]:
-    """A flag may be repeated, or hold a list with commas."""
-    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
-
-
 def _horizons(values: list[str] | None) -> list[int] | None:
     try:
-        return [int(item) for item in _items(values)] or None
+        return [int(item) for item in items(values)] or None
     except ValueError:
         raise InputError("--horizon takes whole numbers, such as 10,40,160") from None

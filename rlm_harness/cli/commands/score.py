@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, echo
 
 from rlm_harness.cli import model_options as shared
+from rlm_harness.cli.lists import items
 from rlm_harness.escaping import for_terminal
 
 if TYPE_CHECKING:
@@ -53,8 +54,8 @@ def command(
         scores = score(
             path,
             data=data,
-            domains=_names(domain),
-            difficulties=_names(difficulty),
+            domains=items(domain),
+            difficulties=items(difficulty),
             revision=revision,
             extractor=extractor,
         )
@@ -73,10 +74,6 @@ def command(
         from rlm_harness.report.score_view import score_lines
 
         echo("\n".join(score_lines(scores.results, notes, shutil.get_terminal_size((100, 24)).columns)))
-
-
-def _names(options: list[str] | None) -> list[str]:
-    return [name for option in options or () for name in option.split(",") if name.strip()]
 
 
 def _tell_spend(extractor: "Extractor") -> None:
