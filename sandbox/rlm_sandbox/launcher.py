@@ -15,6 +15,7 @@ from pathlib import Path
 
 from rlm_sandbox import libraries, scratch, wire
 from rlm_sandbox.errors import SandboxError
+from rlm_sandbox.handover import send_with_descriptors
 from rlm_sandbox.kernel.limits import allow_many_open_files
 
 _ENVIRONMENT = {
@@ -68,9 +69,7 @@ class ForkServer:
     def fork(self, request: dict[str, object], fds: Sequence[int]) -> None:
         data = wire.frame(bytes(wire.MARK_BYTES), wire.to_repl(request))
         with self._lock:
-            sent = socket.send_fds(self.control, [data], fds)
-            if sent < len(data):
-                self.control.sendall(data[sent:])
+            send_with_descriptors(self.control, data, fds)
 
     def last_words(self) -> str:
         """Why the server died, if it did."""

@@ -140,6 +140,8 @@ class Watch:
         except OSError:
             data = b""
         if not data:
+            if process.failure:
+                raise process.failure
             self._condemn(None, "The interpreter crashed or exited.", silent=True)
         process.buffer += data
         try:

@@ -11,6 +11,7 @@ from typing import Self
 
 from rlm_sandbox import libraries, wire
 from rlm_sandbox.errors import SandboxError
+from rlm_sandbox.handover import send_with_descriptors
 from rlm_sandbox.launcher import fork_server
 from rlm_sandbox.scratch import Scratch, remove
 from rlm_sandbox.settings import Config
@@ -36,15 +37,24 @@ class Process:
         self.mark = mark
         self.pid = 0
         self.buffer = bytearray()
+        self.failure: OSError | None = None
+        """Why the host could not send. It is no fault of the cell."""
         self._sending = threading.Lock()
 
     def send(self, body: bytes, fd: int | None = None) -> None:
-        """Blocks until the process reads it or dies. Its death shows on the reading side."""
+        """Blocks until the process reads it or dies. Its death, like a `failure`, shows on the reading side."""
         data = wire.frame(self.mark, body)
-        with self._sending, contextlib.suppress(OSError):
-            sent = 0 if fd is None else socket.send_fds(self.channel, [data], [fd])
-            if sent < len(data):
-                self.channel.sendall(data[sent:])
+        with self._sending:
+            try:
+                if fd is None:
+                    self.channel.sendall(data)
+                else:
+                    send_with_descriptors(self.channel, data, [fd])
+            except ConnectionError:
+                pass
+            except OSError as error:
+                self.failure = error
+                self.hang_up()
 
     def signal(self, number: int) -> None:
         if self.pid:

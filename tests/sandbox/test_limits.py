@@ -1,10 +1,11 @@
 import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rlm_sandbox import usage
+from rlm_sandbox import SandboxError, usage
 
 RUNAWAYS = {
     "loop": ("while True: pass", "cell_timeout"),
@@ -162,22 +163,24 @@ def test_a_submission_stands_even_if_the_cell_is_then_killed(run):
 
 def test_many_repls_at_once_keep_their_own_state(console):
     count = 200
-    together, results = threading.Barrier(count, timeout=240), {}
+    together = threading.Barrier(count, timeout=240)
 
     def episode(number):
-        run = console(cell_timeout=5)
-        run(f"x = {number}")
-        results[number] = run("wait()\nSUBMIT(x)", tools={"wait": together.wait}).submitted
-        run.repl.close()
+        try:
+            run = console(cell_timeout=5)
+            run(f"x = {number}")
+            return run("wait()\nSUBMIT(x)", tools={"wait": together.wait}).submitted
+        except SandboxError as error:
+            together.abort()
+            return str(error)
+        except threading.BrokenBarrierError:
+            return "another REPL failed"
 
-    threads = [threading.Thread(target=episode, args=[number]) for number in range(count)]
     # Past what select() can watch.
     console()("1")
     padding = [os.open(os.devnull, os.O_RDONLY) for _ in range(200)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
+    with ThreadPoolExecutor(count) as pool:
+        results = dict(enumerate(pool.map(episode, range(count))))
     for fd in padding:
         os.close(fd)
     assert results == {number: {"response": number} for number in range(count)}

@@ -13,6 +13,7 @@ import sys
 from typing import Any, NoReturn
 
 from rlm_sandbox import scratch, wire
+from rlm_sandbox.handover import send_with_descriptors
 from rlm_sandbox.inside import seeding, tracebacks, tripwire
 from rlm_sandbox.inside.channel import Channel
 from rlm_sandbox.inside.session import Session, rehearse
@@ -121,11 +122,13 @@ class Server:
             fd = self._keep_only(fd, output, lifeline)
             channel = Channel(fd, request["mark"])
             session = Session(channel, request)
+            if request["seccomp"]:
+                # Ahead of the limits: the one on open files also bounds how many all REPLs may have in transit.
+                listener = seccomp.start_supervision()
+                send_with_descriptors(channel.socket, b"L", [listener])
+                os.close(listener)
             limits.set_rlimits(request["memory_mb"], request["disk_mb"])
             if request["seccomp"]:
-                listener = seccomp.start_supervision()
-                socket.send_fds(channel.socket, [b"L"], [listener])
-                os.close(listener)
                 seccomp.enforce()
             channel.send("ready", os.getpid())
         except BaseException as error:
