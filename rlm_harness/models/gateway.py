@@ -51,10 +51,9 @@ class Gateway:
         # Its own generator, so that retries leave a user's seeded `random` alone.
         self._jitter = random.Random()
 
-    def check(self, model: str, *, need_price: bool = False, allowances: Iterable[Allowance] = ()) -> None:
+    def check(self, model: str, *, allowances: Iterable[Allowance] = ()) -> None:
         """Raise `InputError` if `model` cannot be called, or not within `allowances`. Uses no network."""
         route = self._route(model)
-        route.check_bounded(cost=need_price, tokens=False)
         for allowance in allowances:
             route.check_fits(allowance)
 

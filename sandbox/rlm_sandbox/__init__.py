@@ -2,7 +2,7 @@
 
 from rlm_sandbox.errors import SandboxError, StopCell, ToolError, Unconfined
 from rlm_sandbox.isolation import Check, Isolation, probe
-from rlm_sandbox.repl import Repl, warm_up
+from rlm_sandbox.repl import Repl
 from rlm_sandbox.settings import Cell, Config
 
 __all__ = [
@@ -16,5 +16,4 @@ __all__ = [
     "ToolError",
     "Unconfined",
     "probe",
-    "warm_up",
 ]

@@ -1,6 +1,5 @@
 """The REPL, as the host uses it."""
 
-import contextlib
 import keyword
 import signal
 import threading
@@ -13,7 +12,6 @@ from rlm_sandbox import spares, wire
 from rlm_sandbox.errors import SandboxError, Unconfined
 from rlm_sandbox.evidence import Ledger
 from rlm_sandbox.isolation import survey
-from rlm_sandbox.launcher import fork_server
 from rlm_sandbox.settings import Cell, Config
 from rlm_sandbox.toolbox import Tool, Toolbox
 from rlm_sandbox.watch import Watch
@@ -21,12 +19,6 @@ from rlm_sandbox.worker import Process, Worker
 
 _DEFAULT = Config()
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
-
-
-def warm_up(config: Config = _DEFAULT) -> None:
-    """Start the fork server in the background. Every configuration shares it; errors wait for `Repl.start`."""
-    with contextlib.suppress(SandboxError):
-        fork_server()
 
 
 class Repl:

@@ -157,13 +157,13 @@ def test_an_unknown_price_stays_unknown(serve):
     _, caller = serve("ok")
     assert (caller.gateway.price("local"), caller.ask().cost) == (None, None)
     with pytest.raises(InputError, match="--price"):
-        caller.gateway.check("local", need_price=True)
+        caller.gateway.check("local", allowances=[Allowance(cost=100)])
 
 
 def test_a_listed_model_has_its_price_and_limit_offline(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "unused")
     gateway = Caller().gateway
-    gateway.check("openai/gpt-5.2", need_price=True)
+    gateway.check("openai/gpt-5.2", allowances=[Allowance(cost=100)])
     assert gateway.price("openai/gpt-5.2") == gateway.price("gpt-5.2") == Price(1.75, 14, 0.175)
     assert gateway.warnings == []
 

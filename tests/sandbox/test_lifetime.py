@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rlm_sandbox import Config, Repl, SandboxError, Unconfined, probe, warm_up
+from rlm_sandbox import Config, Repl, SandboxError, Unconfined, probe
 from tests.support.sandbox import Console, eventually, host, host_output, living
 
 WHERE = "import os\nprint(os.getpid(), os.getcwd())"
@@ -119,7 +119,6 @@ def test_a_dead_fork_server_is_replaced(tmp_path):
 
 
 def test_a_spare_process_takes_the_seed_of_the_repl_that_gets_it(console):
-    warm_up()
     draws = []
     for seed in (1, 2, 1):
         run = console(seed=seed)
