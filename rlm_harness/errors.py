@@ -16,3 +16,8 @@ class EpisodeError(RuntimeError):
     def __init__(self, message: str, episode: "Episode") -> None:
         super().__init__(message)
         self.episode = episode
+
+
+def check_positive(flag: str, value: float | None) -> None:
+    if value is not None and not 0 < value < float("inf"):
+        raise InputError(f"{flag} cannot be {value:g}: give a number above 0")

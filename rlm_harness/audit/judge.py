@@ -5,13 +5,14 @@ import json
 import re
 from collections.abc import Iterator
 from importlib.resources import files
-from typing import Any, Protocol, get_args
+from typing import Any, get_args
 
 from rlm_harness.audit.logs.cells import is_unseen
-from rlm_harness.models import CallFailed, Gateway, RunStopped
-from rlm_harness.records import Audit, Call, Episode, Ruling, Step, Verdict
+from rlm_harness.models import Budget, CallFailed, Gateway, RunStopped
+from rlm_harness.models.side_model import KeptCalls, SideModel
+from rlm_harness.records import Audit, Episode, Ruling, Step, Verdict
 
-__all__ = ["Judge", "Ledger", "NoRuling"]
+__all__ = ["Judge", "NoRuling"]
 
 _QUESTION_CHARS = 30_000
 _TEXT_CHARS = 1_500
@@ -24,31 +25,19 @@ class NoRuling(Exception):
     """The judge gave no usable verdict, so the episode stays in review."""
 
 
-class Ledger(Protocol):
-    """Where a judge's calls are kept, so that no request is paid for twice."""
-
-    def calls(self, request: str) -> list[Call]: ...
-
-    def add(self, request: str, call: Call) -> None: ...
-
-
-class Judge:
-    def __init__(self, model: str, gateway: Gateway) -> None:
-        gateway.check(model)
-        self.model = model
-        self.gateway = gateway
-        self.calls: list[Call] = []
-        """The attempts that this object made, as against those that it found in a ledger."""
+class Judge(SideModel):
+    def __init__(self, model: str, gateway: Gateway, budget: Budget | None = None) -> None:
+        super().__init__(model, gateway, budget)
         self._rule = files("rlm_harness.audit").joinpath("judge.md").read_text(encoding="utf-8")
 
-    def rule_on(self, episode: Episode, audit: Audit, ledger: Ledger) -> Ruling | None:
+    def rule_on(self, episode: Episode, audit: Audit, kept: KeptCalls) -> Ruling | None:
         """`None` unless the audit asks for a review: a hard finding is never put to a judge."""
         if audit.verdict != "review" or any(found.effect == "ineligible" for found in audit.findings):
             return None
         evidence = quoted_evidence(episode, audit)
         if len(evidence) > _MOST_CHARS:
             raise NoRuling(f"the evidence has more than {_MOST_CHARS:,} characters")
-        verdict, reason = read_reply(self._reply(evidence, ledger))
+        verdict, reason = read_reply(self._reply(evidence, kept))
         if verdict == "eligible" and any(is_unseen(step) for each in episode.tree() for step in each.steps):
             verdict, reason = (
                 "review",
@@ -56,18 +45,10 @@ class Judge:
             )
         return Ruling(verdict=verdict, reason=reason, by=self.model)
 
-    def _reply(self, evidence: str, ledger: Ledger) -> str:
-        for call in ledger.calls(evidence):
-            if call.model == self.model and not call.failure and not call.truncated:
-                return call.response
-
-        def record(call: Call) -> None:
-            self.calls.append(call)
-            ledger.add(evidence, call)
-
+    def _reply(self, evidence: str, kept: KeptCalls) -> str:
         messages = [{"role": "system", "content": self._rule}, {"role": "user", "content": evidence}]
         try:
-            call = self.gateway.call(self.model, messages, role="judge", record=record, prompt=evidence)
+            call = self.ask("judge", evidence, messages, kept)
         except (CallFailed, RunStopped) as error:
             raise NoRuling(str(error)) from error
         if call.truncated:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from rlm_harness.errors import InputError
+from rlm_harness.errors import InputError, check_positive
 
 if TYPE_CHECKING:
-    from rlm_harness.models import Connection
+    from rlm_harness.models import Budget, Connection
     from rlm_harness.records import Sampling
 
 BaseUrl = Annotated[
@@ -32,6 +32,9 @@ CallTimeout = Annotated[
 Prices = Annotated[
     list[str] | None,
     Option("--price", metavar="MODEL=IN,OUT[,CACHED]", help="Dollars per million tokens. Repeat for more models."),
+]
+MaxNewCost = Annotated[
+    float | None, Option("--max-cost", metavar="USD", help="The most that this command's new calls may cost.")
 ]
 ReasoningEffort = Annotated[
     str | None, Option("--reasoning-effort", metavar="LEVEL", help="Such as low, medium or high.")
@@ -85,6 +88,14 @@ def sampling_from(
     sampling = Sampling(reasoning_effort=effort, temperature=temperature, max_tokens=max_tokens, extra=extra)
     check_sampling(sampling)
     return sampling
+
+
+def budget_from(max_cost: float | None) -> "Budget":
+    from rlm_harness.models import Budget
+    from rlm_harness.records import Allowance
+
+    check_positive("--max-cost", max_cost)
+    return Budget(Allowance(cost=max_cost), scope="run")
 
 
 def _once_each(flag: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from rlm_harness.audit import audit_episode
 from rlm_harness.audit.logs import Damaged, read_entries
-from rlm_harness.errors import InputError
+from rlm_harness.errors import InputError, check_positive
 from rlm_harness.records import Audit, Episode, Result, Ruling
+from rlm_harness.runs.lookahead import changed_in_order
 from rlm_harness.runs.store import Run
 from rlm_policies import Policy
 
@@ -50,6 +51,7 @@ class _Options:
     replay: bool
     allow_unconfined: bool
     judge: "Judge | None"
+    concurrency: int
     notify: Callable[[str], None]
 
     def audit(self, episode: Episode, policy: Policy | None) -> Audit:
@@ -63,21 +65,24 @@ def audit_paths(
     replay: bool = False,
     allow_unconfined: bool = False,
     judge: "Judge | None" = None,
+    concurrency: int = 8,
     notify: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Audited | Damaged]:
     """Audit each episode of each run or log. What cannot be read is yielded as `Damaged`, and the rest goes on.
 
     A run's new audits are stored in it, unless it is read-only or in use, or `policy` replaces its arms' rules.
-    `notify` is told of that, and of each episode on which the judge gave no ruling.
+    `notify` is told of that, and of each episode on which the judge gave no ruling. The judge sees up to `concurrency`
+    episodes at once, and the order stays that of the input.
     """
-    options = _Options(policy, replay, allow_unconfined, judge, notify)
+    check_positive("--concurrency", concurrency)
+    options = _Options(policy, replay, allow_unconfined, judge, concurrency, notify)
     for path in map(str, paths):
         if Run.is_run(path):
             yield from _audit_run(path, options)
         elif Path(path).is_dir():
             yield Damaged(path, None, "this folder is not a run; name a run's folder, or the log files themselves")
         else:
-            yield from _audit_file(path, options)
+            yield from _with_rulings(_audit_file(path, options), options, None)
 
 
 def record_verdict(
@@ -105,7 +110,6 @@ def arm_policy(run: Run, name: str) -> Policy:
 
 
 def _audit_file(path: str, options: _Options) -> Iterator[Audited | Damaged]:
-    settle = _settler(options, None)
     entries = read_entries(path)
     while True:
         try:
@@ -117,34 +121,38 @@ def _audit_file(path: str, options: _Options) -> Iterator[Audited | Damaged]:
         if isinstance(found, Damaged):
             yield found
         else:
-            yield settle(Audited(found.episode, options.audit(found.episode, options.policy), path, found.label))
+            yield Audited(found.episode, options.audit(found.episode, options.policy), path, found.label)
 
 
 def _audit_run(path: str, options: _Options) -> Iterator[Audited | Damaged]:
     run = Run.open(path)
     with ExitStack() as stack:
         store = _hold(run, stack, options)
-        results = run.results()
-        if not results:
-            raise InputError(f"{path} has no finished episode to audit; let the run go on first")
-        # Without overrides and rulings applied, so that saving a row does not write them over the automatic ones.
-        rows = {row.id: row for row in run.read("results", Result)}
-        settle, kept = _settler(options, run if store else None), 0
-        for result in results:
-            try:
-                episode, policy = run.episode(result.id), arm_policy(run, result.arm)
-            except InputError as error:
-                yield Damaged("", None, str(error))
-                continue
-            if options.policy:
-                policy = policy.model_copy(update={"audit": options.policy.audit})
-            row, audit = rows[result.id], options.audit(episode, policy)
-            if not options.policy and _is_weaker(audit, row.audit):
-                audit, kept = row.audit, kept + 1
-            elif store and audit != row.audit:
-                run.save_result(row.model_copy(update={"audit": audit}))
-            rulings = {"judge": result.audit.judge, "person": result.audit.person}
-            yield settle(Audited(episode, audit.model_copy(update=rulings), path))
+        yield from _with_rulings(_audit_episodes(run, path, options, store=store), options, run if store else None)
+
+
+def _audit_episodes(run: Run, path: str, options: _Options, *, store: bool) -> Iterator[Audited | Damaged]:
+    results = run.results()
+    if not results:
+        raise InputError(f"{path} has no finished episode to audit; let the run go on first")
+    # Without overrides and rulings applied, so that saving a row does not write them over the automatic ones.
+    rows = {row.id: row for row in run.read("results", Result)}
+    kept = 0
+    for result in results:
+        try:
+            episode, policy = run.episode(result.id), arm_policy(run, result.arm)
+        except InputError as error:
+            yield Damaged("", None, str(error))
+            continue
+        if options.policy:
+            policy = policy.model_copy(update={"audit": options.policy.audit})
+        row, audit = rows[result.id], options.audit(episode, policy)
+        if not options.policy and _is_weaker(audit, row.audit):
+            audit, kept = row.audit, kept + 1
+        elif store and audit != row.audit:
+            run.save_result(row.model_copy(update={"audit": audit}))
+        rulings = {"judge": result.audit.judge, "person": result.audit.person}
+        yield Audited(episode, audit.model_copy(update=rulings), path)
     if kept:
         options.notify(f"{kept} episode(s) of {path} show their stored audit, which had a replay; --replay redoes it")
 
@@ -168,22 +176,29 @@ def _is_weaker(new: Audit, stored: Audit) -> bool:
     return stored.replayed and not new.replayed and (new.verdict != "ineligible" or stored.verdict == "ineligible")
 
 
-def _settler(options: _Options, run: Run | None) -> Callable[[Audited], Audited]:
-    """A function that adds the judge's ruling where one is due, and stores it in `run`."""
+def _with_rulings(
+    audits: Iterator[Audited | Damaged], options: _Options, run: Run | None
+) -> Iterator[Audited | Damaged]:
+    """Add the judge's ruling where one is due, and store it in `run`."""
     judge = options.judge
     if judge is None:
-        return lambda audited: audited
+        yield from audits
+        return
     from rlm_harness.audit.judge import NoRuling
-    from rlm_harness.runs.judge_calls import ledger_for
+    from rlm_harness.runs.side_calls import kept_calls
 
-    ledger = ledger_for(judge, run)
+    kept = kept_calls(run, judge.gateway)
 
-    def settle(audited: Audited) -> Audited:
+    def is_due(found: Audited | Damaged) -> bool:
+        if isinstance(found, Damaged) or found.audit.verdict != "review" or found.audit.person:
+            return False
+        return not (found.audit.judge and found.audit.judge.by == judge.model)
+
+    def settle(audited: Audited | Damaged) -> Audited:
+        assert isinstance(audited, Audited)
         audit = audited.audit
-        if audit.person or (audit.judge and audit.judge.by == judge.model):
-            return audited
         try:
-            ruling = judge.rule_on(audited.episode, audit, ledger)
+            ruling = judge.rule_on(audited.episode, audit, kept)
         except NoRuling as why:
             options.notify(f"no ruling on {audited.episode.id}: {why}")
             return audited
@@ -191,4 +206,4 @@ def _settler(options: _Options, run: Run | None) -> Callable[[Audited], Audited]
             run.add_ruling(audited.episode.id, "judge", ruling)
         return replace(audited, audit=audit.model_copy(update={"judge": ruling or audit.judge}))
 
-    return settle
+    yield from changed_in_order(audits, is_due, settle, options.concurrency, give_up=judge.gateway.abort)

@@ -1,7 +1,6 @@
 """Turns settings into arms, tasks and an order of episodes, refusing bad input before anything is spent."""
 
 import hashlib
-import math
 import platform
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from rlm_harness.audit import AUDITOR_VERSION
-from rlm_harness.errors import InputError
+from rlm_harness.errors import InputError, check_positive
 from rlm_harness.grading import check_gradable
 from rlm_harness.models import public_url
 from rlm_harness.policies import resolve_policy
@@ -144,8 +143,7 @@ def check_numbers(settings: RunSettings) -> None:
     for prefix, allowance in (("--max-", settings.allowance), ("--max-episode-", settings.episode_allowance)):
         numbers |= {allowance_flag(prefix, name): value for name, value in allowance}
     for flag, value in numbers.items():
-        if value is not None and not (math.isfinite(value) and value > 0):
-            raise InputError(f"{flag} cannot be {value:g}: give a number above 0")
+        check_positive(flag, value)
 
 
 def allowance_flag(prefix: str, name: str) -> str:

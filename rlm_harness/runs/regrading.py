@@ -1,57 +1,41 @@
 """Grades episodes that already exist, with or without an extraction model."""
 
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from rlm_harness.errors import InputError
 from rlm_harness.grading import grade
 from rlm_harness.models import Budget, CallFailed, Gateway, RunStopped
-from rlm_harness.records import Call, Episode, Grade, Task
+from rlm_harness.models.side_model import KeptCalls, SideModel
+from rlm_harness.records import Episode, Grade, Task
+from rlm_harness.runs.side_calls import kept_calls
+from rlm_harness.runs.store import Run
 
 _CONCURRENT_EXTRACTIONS = 8
 
 
-class Extractor:
-    """An extraction model behind the gateway. A request that has been answered is not paid for again."""
+class Extractor(SideModel):
+    """An extraction model behind the gateway."""
 
     def __init__(self, model: str, gateway: Gateway | None = None, budget: Budget | None = None) -> None:
-        self.model, self.gateway, self._budget = model, gateway or Gateway(), budget
-        self.gateway.check(model)
-        self.calls: list[Call] = []
-        """The attempts that it has made."""
-        self.failed = 0
-        """How many extractions failed for good. Those responses keep the grade that the rules gave."""
-        self._store: Callable[[Call], None] | None = None
-        self._replies: dict[str, str] = {}
-        self._lock = threading.Lock()
+        super().__init__(model, gateway or Gateway(), budget)
+        self.failures: list[CallFailed] = []
+        """The extractions that failed for good. Those responses keep the grade that the rules gave."""
+        self._kept: KeptCalls | None = None
 
-    def keep_in(self, store: Callable[[Call], None], earlier: Iterable[Call]) -> None:
-        self._store = store
-        for call in earlier:
-            if (call.role, call.model) == ("extract", self.model) and not call.failure and not call.truncated:
-                self._replies[call.prompt] = call.response
+    def keep_in(self, run: Run) -> None:
+        """Keep calls in this run, and not in the cache."""
+        self._kept = kept_calls(run, self.gateway)
 
     def __call__(self, prompt: str) -> str:
-        if prompt not in self._replies:
-            messages = [{"role": "user", "content": prompt}]
-            try:
-                call = self.gateway.call(
-                    self.model, messages, role="extract", record=self._record, budget=self._budget, prompt=prompt
-                )
-            except CallFailed:
-                with self._lock:
-                    self.failed += 1
-                raise
-            # A reply that breaks off could end in the first digits of a longer number.
-            self._replies[prompt] = "" if call.truncated else call.response
-        return self._replies[prompt]
-
-    def _record(self, call: Call) -> None:
-        with self._lock:
-            self.calls.append(call)
-            if self._store:
-                self._store(call)
+        kept = self._kept or kept_calls(None, self.gateway)
+        try:
+            call = self.ask("extract", prompt, [{"role": "user", "content": prompt}], kept)
+        except CallFailed as failure:
+            self.failures.append(failure)
+            raise
+        # A reply that breaks off could end in the first digits of a longer number.
+        return "" if call.truncated else call.response
 
 
 def grade_episodes(jobs: Sequence[tuple[Task, Episode, Grade | None]], extractor: Extractor | None) -> Iterator[Grade]:

@@ -1,9 +1,8 @@
 """Starts or resumes a run."""
 
 import dataclasses
-import resource
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from rlm_harness.errors import InputError
@@ -20,6 +19,7 @@ from rlm_harness.runs.scheduler import Progress, Scheduler
 from rlm_harness.runs.settings import RunSettings
 from rlm_harness.runs.store import Run, lock_folder, make_folder
 from rlm_harness.runs.worker import Worker
+from rlm_sandbox.kernel.limits import allow_many_open_files
 
 Watcher = Callable[[Progress], None]
 
@@ -52,27 +52,16 @@ def execute(
         gateway = stack.enter_context(closing(Gateway(settings.connection, settings.sampling, backends=backends)))
         for model in plan.models():
             gateway.check(model, allowances=(settings.allowance, settings.episode_allowance))
-        bench = None
-        if plan.manifest.panel:
-            # The settings under study must not reach the judges, but a budget needs a limit on their replies.
-            sampling = Sampling(max_tokens=settings.sampling.max_tokens)
-            bench = stack.enter_context(closing(Bench(plan.manifest.panel, settings.connection, sampling, backends)))
-            bench.check(settings.allowance)
+        bench = _open_bench(stack, plan, settings, backends)
         executor: Executor = LocalExecutor()
         if plan.needs_sandbox:
             executor = stack.enter_context(open_executor(settings.executor, settings.ray_address))
             plan = _with_isolation(plan, settings, executor, out)
-        _allow_many_files()
+        allow_many_open_files()
 
         make_folder(out)
         stack.enter_context(lock_folder(out))
-        notes, whole = plan.warnings(), plan
-        if Run.is_run(out):
-            earlier = Run.open(out)
-            whole = joined(earlier, plan)
-            notes = [*whole.warnings(), *drift(earlier.manifest, plan.manifest)]
-        store = Run.create(out, whole.manifest, whole.tasks)
-
+        store, whole, notes = _create_or_join(out, plan)
         finished = finished_results(store)
         ledger = stack.enter_context(closing(Ledger(store, list(finished.values()), settings.allowance)))
         panel = store.manifest.panel if bench else None
@@ -95,11 +84,32 @@ def finished_results(store: Run) -> dict[str, Result]:
     return {result.id: result for result in store.results() if result.outcome != "error" and store.has_ended(result.id)}
 
 
+def _open_bench(
+    stack: ExitStack, plan: Plan, settings: RunSettings, backends: Mapping[str, Backend] | None
+) -> Bench | None:
+    if not plan.manifest.panel:
+        return None
+    # The settings under study must not reach the judges, but a budget needs a limit on their replies.
+    sampling = Sampling(max_tokens=settings.sampling.max_tokens)
+    bench = stack.enter_context(closing(Bench(plan.manifest.panel, settings.connection, sampling, backends)))
+    bench.check(settings.allowance)
+    return bench
+
+
+def _create_or_join(out: Path, plan: Plan) -> tuple[Run, Plan, list[str]]:
+    """The stored run, its plan with this one added, and notes for the user."""
+    whole, changes = plan, []
+    if Run.is_run(out):
+        earlier = Run.open(out)
+        whole, changes = joined(earlier, plan), list(drift(earlier.manifest, plan.manifest))
+    return Run.create(out, whole.manifest, whole.tasks), whole, [*whole.warnings(), *changes]
+
+
 def _extractor(store: Run, gateway: Gateway, budget: Budget) -> Extractor | None:
     if not store.manifest.extract_model:
         return None
     extractor = Extractor(store.manifest.extract_model, gateway, budget)
-    extractor.keep_in(store.add_call, store.side_calls())
+    extractor.keep_in(store)
     return extractor
 
 
@@ -113,12 +123,3 @@ def _with_isolation(plan: Plan, settings: RunSettings, executor: Executor, out: 
     levels = {check_sandbox(executor, config) for config in configs}
     isolation = "unconfined" if "unconfined" in levels else "confined"
     return dataclasses.replace(plan, manifest=plan.manifest.model_copy(update={"isolation": isolation}))
-
-
-def _allow_many_files() -> None:
-    """Each episode holds sockets for its REPL and its calls, and the usual soft limit is 1,024 or less."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
-    if soft != resource.RLIM_INFINITY and soft < wanted:
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -74,7 +74,7 @@ def score_run(
             raise InputError(f"{path} has no finished episode; repeat the `run` command first")
         chosen = _narrowed(_narrowed(before, "domain", domains), "difficulty", difficulties)
         if extractor:
-            extractor.keep_in(run.add_call, run.side_calls())
+            extractor.keep_in(run)
         kept = _regrade(run, [result.id for result in chosen if not result.rubric], extractor)
         after = {result.id: result for result in run.results()}
     results = [after[result.id] for result in chosen]

@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-import platformdirs
 import requests
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TransferSpeedColumn
 
+from rlm_harness.cache import cache_folder
 from rlm_harness.errors import InputError
 
 UPSTREAM = "https://raw.githubusercontent.com/LongHorizonReasoning/longcot"
@@ -52,10 +52,9 @@ def fetch(revision: str, files: Sequence[str]) -> Path:
 
 
 def _cache_folder(base: str, revision: str) -> Path:
-    cache = Path(os.environ.get("RLM_HARNESS_CACHE") or platformdirs.user_cache_dir("rlm-harness")).expanduser()
     # A mirror may lack files or hold others, so its copy never stands in for upstream's.
     origin = "longcot" if base == UPSTREAM else f"longcot-{hashlib.sha256(base.encode()).hexdigest()[:8]}"
-    return cache / origin / quote(revision, safe="")
+    return cache_folder() / origin / quote(revision, safe="")
 
 
 def _absence(path: Path) -> Path:

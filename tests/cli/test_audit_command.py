@@ -3,6 +3,7 @@ import os
 import re
 import subprocess
 import sys
+import threading
 from unittest import mock
 
 import pytest
@@ -18,7 +19,7 @@ CELLS = {"clean": DELEGATOR, "solver": SOLVER, "unclear": UNREADABLE}
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("RLM_HARNESS_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.fixture
@@ -38,8 +39,13 @@ def rows(done):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
-def judged(path, server):
-    return cli("audit", path, "--json", "--judge-model", "openai/scripted", "--base-url", server.url, "--retries", 0)
+def judged(path, server, *options):
+    judge = ("--judge-model", "openai/scripted", "--base-url", server.url, "--retries", 0)
+    return cli("audit", path, "--json", *judge, *options)
+
+
+def reviews(path, texts):
+    return write_lines(path, *(trajectory(f"e{n}", f"{UNREADABLE} {text}") for n, text in enumerate(texts)))
 
 
 def test_json_has_a_line_for_each_episode(log):
@@ -132,6 +138,52 @@ def test_a_judge_that_fails_leaves_the_review(run, reply, status):
         done = judged(run.path, server)
     assert (done.returncode, rows(done)[2]["settled"], len(run.side_calls())) == (status, "review", 1)
     assert "no ruling on unclear" in done.stderr
+
+
+def test_the_judge_sees_several_episodes_at_once_and_the_order_is_kept(tmp_path):
+    together = threading.Barrier(3, timeout=60)
+
+    def reply(request):
+        together.wait()
+        return CLEARS if "innocent" in request["messages"][1]["content"] else '{"verdict": "ineligible"}'
+
+    log = reviews(tmp_path / "log", ["innocent 0", 1, 2, 3, "innocent 4", 5])
+    with ScriptedServer(reply) as server:
+        done = judged(log, server, "--concurrency", 3)
+    assert [row["id"] for row in rows(done)] == [f"e{n}" for n in range(6)]
+    assert [row["id"] for row in rows(done) if row["settled"] != "ineligible"] == ["e0", "e4"]
+    assert server.peak == 3
+
+
+def test_equal_evidence_is_bought_once_even_when_it_is_judged_at_the_same_time(tmp_path):
+    with ScriptedServer(lambda _: CLEARS, delay=0.1) as server:
+        done = judged(reviews(tmp_path / "log", ["same"] * 5), server)
+    assert (done.returncode, server.received) == (0, 1)
+
+
+def test_the_judge_stops_within_max_cost_and_a_repeat_buys_only_the_rest(tmp_path):
+    log = reviews(tmp_path / "log", range(8))
+    priced = ("--price", "openai/scripted=0,10000", "--max-tokens", 20)
+    with ScriptedServer(lambda _: CLEARS) as server:
+        done = judged(log, server, *priced, "--max-cost", 0.5)
+        assert 0 < server.completion_tokens / 100 <= 0.5
+        assert sum(row["settled"] == "eligible" for row in rows(done)) == server.received < 8
+        assert (done.returncode, "budget of $0.5 is reached" in done.stderr) == (1, True)
+        assert (judged(log, server, *priced).returncode, server.received) == (0, 8)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--max-cost", 1), "--price"),
+        (("--max-cost", "nan"), "--max-cost cannot be nan"),
+        (("--concurrency", 0), "--concurrency cannot be 0"),
+    ],
+)
+def test_a_limit_that_cannot_be_kept_is_refused_before_the_judge_is_asked(log, options, message):
+    with ScriptedServer(lambda _: CLEARS) as server:
+        done = judged(log, server, *options)
+    assert (done.returncode, server.received, message in done.stderr) == (2, 0, True)
 
 
 def test_a_persons_verdicts_settle_a_run_and_leave_the_automatic_ones(run):

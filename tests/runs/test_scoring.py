@@ -6,6 +6,7 @@ from rlm_harness.records import Audit, Episode, Grade, Task
 from rlm_harness.runs.results import summarise
 from rlm_harness.runs.store import Run
 from tests.support.cli import cli
+from tests.support.logs import write_lines
 from tests.support.results import manifest_of
 from tests.support.server import ScriptedServer
 
@@ -72,6 +73,21 @@ def test_an_extraction_that_found_nothing_is_not_paid_for_again(run):
         for _ in range(2):
             assert scored(run, "--extract-model", "scripted", "--base-url", server.url) == {"plain": "flexible"}
         assert len(server.requests) == 1
+
+
+def test_extraction_on_a_file_stops_within_max_cost_and_a_repeat_buys_only_the_rest(tmp_path, monkeypatch):
+    monkeypatch.setenv("RLM_HARNESS_CACHE", str(tmp_path / "cache"))
+    questions = [{"question_id": str(n), "prompt": f"How many in game {n}?", "answer": 1200} for n in range(8)]
+    responses = [{"question_id": str(n), "response_text": RESPONSES["wordy"][0] + "!" * n} for n in range(8)]
+    command = ["score", write_lines(tmp_path / "responses.jsonl", *responses), "--json", "--extract-model", "scripted"]
+    command += ["--data", write_lines(tmp_path / "questions.jsonl", *questions)]
+    with ScriptedServer(lambda request: "solution = 1200") as server:
+        command += ["--base-url", server.url, "--price", "scripted=0,10000", "--max-tokens", 10]
+        stopped = cli(*command, "--max-cost", 0.2)
+        assert (stopped.returncode, stopped.stdout, "budget of $0.2" in stopped.stderr) == (2, "", True)
+        assert 0 < server.completion_tokens / 100 <= 0.2
+        assert [json.loads(line)["stage"] for line in cli(*command).stdout.splitlines()] == ["llm"] * 8
+    assert server.received == 8
 
 
 def test_an_episode_whose_log_is_lost_keeps_its_grade_and_is_named(run):

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, echo
 
 from rlm_harness.cli import model_options as shared
+from rlm_harness.cli.spend import tell_spend
 from rlm_harness.errors import InputError
 from rlm_harness.escaping import for_terminal
 
 if TYPE_CHECKING:
-    from rlm_harness.audit.judge import Judge
     from rlm_harness.audit.labels import Tally
     from rlm_harness.runs.auditing import Audited, Damaged
 
@@ -37,6 +37,8 @@ def command(
     allow_unconfined: Annotated[
         bool, Option("--allow-unconfined", help="Replay even where the kernel cannot confine the code.")
     ] = False,
+    max_cost: shared.MaxNewCost = None,
+    concurrency: Annotated[int, Option(metavar="N", help="Episodes before the judge at once.")] = 8,
     base_url: shared.BaseUrl = None,
     api_key_env: shared.ApiKeyEnv = None,
     retries: shared.Retries = None,
@@ -72,16 +74,22 @@ def command(
         sampling = shared.sampling_from(
             reasoning_effort=reasoning_effort, temperature=temperature, max_tokens=max_tokens, params=params
         )
-        judge = Judge(judge_model, Gateway(connection, sampling))
+        judge = Judge(judge_model, Gateway(connection, sampling), shared.budget_from(max_cost))
     rules = None if policy is None else resolve_policy(policy)
     audits = audit_paths(
-        paths, policy=rules, replay=replay, allow_unconfined=allow_unconfined, judge=judge, notify=_tell
+        paths,
+        policy=rules,
+        replay=replay,
+        allow_unconfined=allow_unconfined,
+        judge=judge,
+        concurrency=concurrency,
+        notify=_tell,
     )
     try:
         status = _print(audits, tally, as_json, with_path=len(paths) > 1)
     finally:
         if judge:
-            _tell_spend(judge)
+            tell_spend("judge", judge)
     if judge and (stop := judge.gateway.stopped) and stop.bad_input:
         raise InputError(stop.reason)
     raise Exit(status)
@@ -124,16 +132,6 @@ def _print_labels(tally: "Tally", as_json: bool) -> None:
     show_confusion(new_console(), automatic, "Automatic verdicts against the labels")
     if judged:
         show_confusion(new_console(), judged, "With the judge's rulings")
-
-
-def _tell_spend(judge: "Judge") -> None:
-    from rlm_harness.records import Spend
-
-    spend = Spend.of(judge.calls)
-    tokens = "" if spend.calls_without_tokens else f", {spend.tokens:,} tokens"
-    cost = "cost unknown" if spend.calls_without_cost else f"${spend.cost:.4f}"
-    for line in (*judge.gateway.warnings, f"judge: {spend.calls} new call(s){tokens}, {cost}"):
-        _tell(line)
 
 
 def _tell(message: str) -> None:

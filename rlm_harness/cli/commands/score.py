@@ -3,16 +3,14 @@
 import json
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option, echo
 
 from rlm_harness.cli import model_options as shared
 from rlm_harness.cli.lists import items
+from rlm_harness.cli.spend import tell_spend
 from rlm_harness.escaping import for_terminal
-
-if TYPE_CHECKING:
-    from rlm_harness.runs.regrading import Extractor
 
 
 def command(
@@ -33,6 +31,8 @@ def command(
     extract_model: Annotated[
         str | None, Option("--extract-model", metavar="M", help="Ask this model where the rules find no answer.")
     ] = None,
+    max_cost: shared.MaxNewCost = None,
+    max_tokens: shared.MaxTokens = None,
     base_url: shared.BaseUrl = None,
     api_key_env: shared.ApiKeyEnv = None,
     retries: shared.Retries = None,
@@ -49,7 +49,8 @@ def command(
         connection = shared.connection_from(
             base_url=base_url, api_key_env=api_key_env, retries=retries, retry_delay=retry_delay, prices=prices
         )
-        extractor = Extractor(extract_model, Gateway(connection))
+        gateway = Gateway(connection, shared.sampling_from(max_tokens=max_tokens))
+        extractor = Extractor(extract_model, gateway, shared.budget_from(max_cost))
     try:
         scores = score(
             path,
@@ -61,10 +62,10 @@ def command(
         )
     finally:
         if extractor and extractor.calls:
-            _tell_spend(extractor)
+            tell_spend("extraction", extractor)
     notes = list(scores.notes)
-    if extractor and extractor.failed:
-        notes.append(f"{extractor.failed:,} extraction(s) failed, and count as no answer; repeat the command to retry.")
+    if extractor and (failed := len(extractor.failures)):
+        notes.append(f"{failed:,} extraction(s) failed, and count as no answer; repeat the command to retry.")
     if as_json:
         for line in scores.as_json():
             echo(json.dumps(line))
@@ -74,13 +75,3 @@ def command(
         from rlm_harness.report.score_view import score_lines
 
         echo("\n".join(score_lines(scores.results, notes, shutil.get_terminal_size((100, 24)).columns)))
-
-
-def _tell_spend(extractor: "Extractor") -> None:
-    from rlm_harness.records import Spend
-
-    spend = Spend.of(extractor.calls)
-    tokens = "" if spend.calls_without_tokens else f", {spend.tokens:,} tokens"
-    cost = "cost unknown" if spend.calls_without_cost else f"${spend.cost:.4f}"
-    for line in (*extractor.gateway.warnings, f"extraction: {spend.calls:,} call(s){tokens}, {cost}"):
-        echo(for_terminal(line), err=True)

@@ -1,20 +1,20 @@
-"""Where a judge's calls are kept: in the run, or else in the user's cache."""
+"""Where calls that belong to no episode are kept, so that none is bought twice: in the run, or else in the cache."""
 
 import hashlib
 import os
 from collections import defaultdict
 
-import platformdirs
-
-from rlm_harness.audit.judge import Judge, Ledger
+from rlm_harness.cache import cache_folder
+from rlm_harness.models import Gateway
+from rlm_harness.models.side_model import KeptCalls
 from rlm_harness.records import Call
 from rlm_harness.runs.files import append_line, read_lines
 from rlm_harness.runs.store import Run, make_folder
 
 
-def ledger_for(judge: Judge, run: Run | None) -> Ledger:
+def kept_calls(run: Run | None, gateway: Gateway) -> KeptCalls:
     """Pass `run` only if it can be written."""
-    return _InRun(run) if run else _InCache(judge)
+    return _InRun(run) if run else _InCache(gateway.connection.base_url or "")
 
 
 class _InRun:
@@ -33,9 +33,9 @@ class _InRun:
 
 
 class _InCache:
-    def __init__(self, judge: Judge) -> None:
-        self._folder = platformdirs.user_cache_path("rlm-harness") / "judge"
-        self._server = judge.gateway.connection.base_url or ""
+    def __init__(self, server: str) -> None:
+        self._folder = cache_folder() / "calls"
+        self._server = server
         make_folder(self._folder)
 
     def calls(self, request: str) -> list[Call]:
@@ -45,4 +45,5 @@ class _InCache:
         append_line(self._folder / self._name(request), call)
 
     def _name(self, request: str) -> str:
-        return hashlib.sha256(os.fsencode(self._server) + request.encode()).hexdigest()[:32] + ".jsonl"
+        text = request.encode(errors="surrogatepass")
+        return hashlib.sha256(os.fsencode(self._server) + text).hexdigest()[:32] + ".jsonl"
