@@ -21,6 +21,7 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}"}
 )
+_SHRUNK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 
 def report_markdown(report: Report, tables: Sequence[str] = ()) -> str:
@@ -46,7 +47,10 @@ def _markdown(text: str) -> str:
 def report_latex(report: Report, tables: Sequence[str] = ()) -> str:
     """A fragment for `\\input`. The notes are typeset, so that they reach a paper unless its author removes them."""
     opening = [*introductions(report), *(f"Note: {caveat.message}" for caveat in report.caveats)]
-    parts = ["% Needs \\usepackage{booktabs,longtable}\n", *(f"\\noindent {_latex(line)}\n" for line in opening)]
+    parts = [
+        "% Needs \\usepackage{booktabs,graphicx,longtable}\n",
+        *(f"\\noindent {_latex(line)}\n" for line in opening),
+    ]
     return "\n".join([*parts, *map(to_latex, report_tables(report, tables))])
 
 
@@ -67,8 +71,9 @@ def to_latex(table: Table) -> str:
         lines = [r"{\footnotesize", f"\\begin{{longtable}}{{{alignment}}}", caption + r"\\", *head, r"\endfirsthead"]
         lines += [*head, r"\endhead", *body, r"\bottomrule", r"\end{longtable}", *notes, r"\par}"]
     else:
-        lines = [r"\begin{table}[htbp]", r"\centering\footnotesize", caption, f"\\begin{{tabular}}{{{alignment}}}"]
-        lines += [*head, *body, r"\bottomrule", r"\end{tabular}", *notes, r"\end{table}"]
+        lines = [r"\begin{table}[htbp]", r"\centering\footnotesize", caption, _SHRUNK_TO_FIT]
+        lines += [f"\\begin{{tabular}}{{{alignment}}}", *head, *body, r"\bottomrule", r"\end{tabular}}"]
+        lines += [*notes, r"\end{table}"]
     return "\n".join(lines) + "\n"
 
 

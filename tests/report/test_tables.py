@@ -1,6 +1,8 @@
 import csv
 import io
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -52,6 +54,16 @@ def test_a_name_stays_one_cell_of_plain_text_in_latex():
     name = re.split(r"(?<!\\)&", line)[1]
     assert r"\textbackslash{}input\{y\}" in name
     assert not re.search(r"[\\{}%$_#~^<>|]", re.sub(r"\\text[a-z]+\{\}|\\[&%$#_{}]|\{[][*]\}", "", name))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_latex_compiles_and_wide_tables_stay_on_the_page(tmp_path):
+    body = report_latex(analyse(study_of(sweep(50, repeats=2))), ["scores", *SECTIONS]) + report_latex(awkward_report())
+    packages = body.splitlines()[0].removeprefix("% Needs ")
+    (tmp_path / "a.tex").write_text(rf"\documentclass{{article}}{packages}\begin{{document}}{body}\end{{document}}")
+    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "a.tex"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stdout
+    assert b"Overfull \\hbox" not in done.stdout
 
 
 def test_a_name_is_no_formula_in_a_csv():
