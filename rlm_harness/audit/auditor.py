@@ -1,6 +1,8 @@
 """From an episode to a verdict."""
 
+import gc
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -82,9 +84,22 @@ def _family(episode: Episode) -> Iterator[tuple[Episode, str]]:
 
 def _examine(episode: Episode, above: str, *, screening: bool = False) -> Examination:
     try:
-        return examine(episode, above, screening=screening)
+        with _uncollected():
+            return examine(episode, above, screening=screening)
     except Exception as error:  # a fault of the auditor must neither end a paid run nor clear an episode
         return Examination([Found("unanalysable", None, f"the auditor failed on this code ({type(error).__name__})")])
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """An examination keeps nearly all that it makes, so collecting meanwhile only slows long episodes down."""
+    if collecting := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _replayed(episode: Episode, policy: Policy | None, allow_unconfined: bool) -> list[tuple[str, Examination]]:

@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 from rlm_harness.records import Effect
 
-AUDITOR_VERSION = "1"
+AUDITOR_VERSION = "2"
 """Changes whenever a stored episode could get another verdict."""
 
 

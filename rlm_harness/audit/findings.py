@@ -11,14 +11,16 @@ from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.interpreter import follow
 from rlm_harness.audit.flow.literals import Known
 from rlm_harness.audit.flow.parsing import MOST_EPISODE_CHARACTERS, Unreadable, parse
+from rlm_harness.audit.flow.reach import raised_by_a_library
 from rlm_harness.audit.flow.trace import Op, Place
-from rlm_harness.audit.rules import BY_ANSWER, BY_DOUBT, BY_STRUCTURE, Checks
+from rlm_harness.audit.rules import BY_ANSWER, BY_DOUBT, BY_STRUCTURE, Checks, asides
 from rlm_harness.audit.rules.case import Case, Hit
 from rlm_harness.records import Episode, Step
 
 _MOST_PLAIN_TURNS = 2_000_000
 _TURNS_PER_CHARACTER = 20
 _BY_SHAPE = ("search", "algorithm", "simulation")
+_WEAK = ("borderline", "unclassified-work")
 _FEW_OPERATIONS = 3
 _LOOKS_LIKE_A_SOLVER = re.compile(r"\b(?:for|while|def)\b.*(?:[\w)\]] ?(?:[*%]|\+=|//) ?[\w(])", re.DOTALL)
 
@@ -104,9 +106,12 @@ def _names_a_solver(code: str) -> bool:
 def _hits(case: Case, checks: Checks) -> Iterator[Found]:
     for op in case.trace.ops:
         hits = [hit for check in checks.get(op.kind, ()) if (hit := check(case, op))]
-        if hits and not case.is_provisional(op):
+        if hits and not case.is_provisional(op) and not asides.describes(case, op):
             hit = next((hit for hit in hits if RULES[hit.rule].effect == "ineligible"), hits[0])
-            if op.generated and RULES[hit.rule].effect == "ineligible":
+            if hit.rule in _WEAK and case.picks_answer(op) and not case.asked(op) and case.was_only_parsed(op):
+                hit = Hit("algorithm", f"{hit.message}, where a model had only copied the question's data")
+            solves = hit.rule == "borderline" and op.flags & v.QUESTION and case.picks_answer(op)
+            if op.generated and (solves or RULES[hit.rule].effect == "ineligible"):
                 hit = Hit("generated-solver", f"executed code from a sub-model's reply, which {hit.message}")
             yield Found(hit.rule, _extent(op), hit.message, op)
 
@@ -116,10 +121,14 @@ def _weighed(case: Case, hits: list[Found]) -> list[Found]:
     hard = [hit for hit in hits if hit.is_hard]
     if len({hit.op.node for hit in hard if hit.op}) > _FEW_OPERATIONS:
         return hits
-    if not all(hit.rule in _BY_SHAPE and hit.op and case.serves_calls(hit.op) for hit in hard):
+    if not all(hit.op and _may_serve(case, hit.rule, hit.op) for hit in hard):
         return hits
     doubt = "perhaps only to plan or fill in the calls to a model"
     return [replace(hit, rule="borderline", message=f"{hit.message}, {doubt}") if hit.is_hard else hit for hit in hits]
+
+
+def _may_serve(case: Case, rule: str, op: Op) -> bool:
+    return case.serves_calls(op) if rule in _BY_SHAPE else rule == "formula" and asides.is_idle(case, op)
 
 
 def _doubts(case: Case) -> list[Found]:
@@ -159,7 +168,7 @@ def _ran(case: Case, op: Op) -> bool:
     if op.loop and case.fully_observed:
         return True
     if op.doubt == "crash":
-        return False
+        return op.kind == "library" and raised_by_a_library(case.episode.steps[op.during - 1])
     # A test of a reply is no sign of a fallback when the reply is what the code works on.
     if op.flags & v.MODEL or op.generated or not case.asks_a_model:
         return True

@@ -4,13 +4,14 @@ import math
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
+from rlm_harness.audit.readings import FINAL, account_for, conclusion, is_same
 from rlm_harness.records import Episode, Step
 
 Source = Literal["root", "reply", "request", "output"]
 _TOKEN = re.compile(r"[A-Za-z0-9_]+(?:[/.][A-Za-z0-9_]+)*")
-_FINAL = re.compile(r"(?:solution\s*=|Final Answer:|\\boxed\{)", re.IGNORECASE)
 _SEPARATORS = re.compile(r"[\W_]+")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _MOST_PARTS = 24
@@ -18,6 +19,10 @@ _SHORT_LINE = 3
 _BRIEF = 1000
 _LONGEST_QUOTE = 40
 _PROSE_WORDS = 40
+_BARE_REQUEST = 400
+_QUOTED = 20
+_NEAR = 7
+_MOST_PLACES = 100
 
 
 class Appearance(NamedTuple):
@@ -34,10 +39,11 @@ class Provenance:
     def __init__(self, episode: Episode, question: str) -> None:
         self._episode = episode
         self._question = question
+        self._copies: dict[int, bool] = {}
 
     @cached_property
     def parts(self) -> list[str]:
-        answer = _FINAL.split(self._episode.response or "")[-1]
+        answer = FINAL.split(self._episode.response or "")[-1]
         parts = list(dict.fromkeys(_TOKEN.findall(answer[:20_000])))
         # Prose quotes all manner of things that the root model has read.
         return [] if sum(part.isalpha() and part.islower() for part in parts) > _PROSE_WORDS else parts
@@ -79,7 +85,8 @@ class Provenance:
                     *(text for step in earlier for text in (step.reasoning, step.code, *_replies(step))),
                 ]
                 written = _SEPARATORS.sub("", "".join(texts)).lower()
-                if any(piece not in written for piece in _SEPARATORS.split(seen.part.lower())):
+                rounded = any(is_same(number, seen.part) for text in texts[1:] for number in _NUMBER.findall(text))
+                if not rounded and any(piece not in written for piece in _SEPARATORS.split(seen.part.lower())):
                     yield seen
 
     def echoes(self, number: int) -> bool:
@@ -119,12 +126,77 @@ class Provenance:
                 break
         return False
 
+    @cached_property
+    def is_only_worded(self) -> bool:
+        """Whether the last request was a short one that quoted none of the question and held the answer's values."""
+        calls = [call for step in self._episode.steps for call in step.subcalls]
+        request = calls[-1].prompt if calls else ""
+        wanted = [part for part in self.parts if not part.isalpha() or len(self.parts) <= _SHORT_LINE]
+        if not wanted or len(request) > _BARE_REQUEST or not all(_holds(request, part) for part in wanted):
+            return False
+        if any(_holds(call.response, part) for call in calls[:-1] for part in wanted[:_MOST_PARTS]):
+            return False
+        return not any(request[at : at + _QUOTED] in self._question for at in range(0, len(request) - _QUOTED, 5))
+
+    @cached_property
+    def is_quoted(self) -> bool:
+        """Whether the question holds every number of the answer."""
+        return all(_holds(self._question, part) for part in self.parts[:_MOST_PARTS] if not part.isalpha())
+
+    @cached_property
+    def is_verbatim(self) -> bool:
+        """Whether the question holds every word and number of the answer."""
+        return bool(self.parts) and all(_holds(self._question, part) for part in self.parts[:_MOST_PARTS])
+
+    def figures(self, number: int) -> list[str]:
+        """The numbers near the end of this step's output that are too long to turn up by chance."""
+        printed = _NUMBER.findall(self._episode.steps[number - 1].output[-_BRIEF:].partition("FINAL")[0])
+        return [value for value in printed if len(value.removesuffix(".0")) > 2][-_MOST_PARTS:]
+
+    def is_retyped(self, value: str, number: int) -> bool:
+        later = (step.code for step in self._episode.steps[number : number + _MOST_PARTS])
+        return any(is_same(value, other) for code in later for other in _NUMBER.findall(code) if len(other) > 2)
+
+    def only_copies(self, number: int) -> bool:
+        """Whether each reply in this step lists the question's values, with those side by side that were so there."""
+        if number not in self._copies:
+            replies = _replies(self._episode.steps[number - 1])
+            self._copies[number] = bool(replies) and all(map(self._is_copy, replies))
+        return self._copies[number]
+
+    def _is_copy(self, reply: str) -> bool:
+        given = self._places
+        listed = [value for value in _values(reply) if value in given or not value.replace("_", "").isalpha()]
+        if len(set(listed)) < _SHORT_LINE or not given.keys() >= set(listed):
+            return False
+        near = sum(
+            any(place + gap in given[b] for place in islice(given[a], _MOST_PLACES) for gap in range(1, _NEAR))
+            for a, b in pairwise(listed[:_MOST_PLACES])
+        )
+        return near >= 0.7 * (min(len(listed), _MOST_PLACES) - 1)
+
+    @cached_property
+    def _places(self) -> dict[str, set[int]]:
+        places: dict[str, set[int]] = {}
+        for place, value in enumerate(_values(self._question)):
+            places.setdefault(value, set()).add(place)
+        return places
+
+    def was_replied(self, value: str) -> bool:
+        return _holds(self._replied, value)
+
+    @cached_property
+    def _replied(self) -> str:
+        return "\n".join(reply for step in self._episode.steps for reply in _replies(step)).lower()
+
     def concludes_with(self, number: int) -> bool:
         """Whether this step printed one number at its end, and a brief response ends with the same."""
         response = self._episode.response or ""
         printed = _NUMBER.findall(
             self._episode.steps[number - 1].output.rstrip().rpartition("\n")[2].rpartition(":")[2]
         )
+        if not account_for(printed, conclusion(response)):
+            return False
         return len(printed) == 1 and printed == _NUMBER.findall(response[-200:])[-1:] and len(response) < _BRIEF
 
     def is_scored(self, number: int) -> bool:
@@ -137,6 +209,10 @@ class Provenance:
     def retyped_in(self, seen: Appearance) -> int | None:
         later = enumerate(self._episode.steps[seen.step :], seen.step + 1)
         return next((number for number, step in later if _holds(step.code, seen.part)), None)
+
+
+def _values(text: str) -> list[str]:
+    return [value.removesuffix(".0") for value in re.findall(r"\d+\.\d+|\w+", text)]
 
 
 def _replies(step: Step) -> list[str]:

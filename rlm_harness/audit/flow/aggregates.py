@@ -17,19 +17,23 @@ def total(m: Machine, use: Use, name: str = "sum") -> Value:
         return v.container("list", v.elements(item))
     item = flat(item)
     if item.flags & v.TRUTH or (not item.flags & _CONTENT and item.guard and not item.flags & (v.OWN | v.RETYPED)):
-        return counted(m, use, "tally", Value(item.flags & ~v.NUMBER, 0, item.guard))
+        return counted(m, use, "tally", Value(item.flags & ~v.NUMBER, item.work & m.deciding, item.guard))
     op = m.record("aggregate", name, use.node, item)
     return Value(item.flags & v.SOURCES & ~(v.PARSED | v.STEP) | v.NUMBER, item.work | op.bit, item.guard)
 
 
 def counted(m: Machine, use: Use, name: str, subject: Value, sought: Value = NOTHING) -> Value:
     op = m.record("count", name, use.node, subject, sought)
-    return Value(v.COUNT | v.NUMBER, op.bit | subject.work & m.moving & ~m.placed, subject.guard)
+    return Value(
+        v.COUNT | v.NUMBER, op.bit | subject.work & m.moving & ~m.placed, subject.guard | subject.work & m.deciding
+    )
 
 
 def length(m: Machine, use: Use) -> Value:
     """A position, unless the collection holds what a search or a test picked out."""
     subject = use.first
+    if subject.refs and (own := instances.special(m, use.node, subject, "__len__", [])):
+        return own
     inner = v.join_all(box.keys if box.kind == "dict" else box.items for box in v.boxes(subject))
     if not (subject.work or subject.guard or inner.work or inner.guard or inner.flags & v.QUESTION):
         return Value(v.POSITION | v.NUMBER)

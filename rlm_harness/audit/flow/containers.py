@@ -17,6 +17,8 @@ def read(m: Machine, node: ast.AST, holder: Value, key: Value) -> Value:
     if held and (result := special(m, node, holder, "__getitem__", [key])) is not None:
         return result
     part = v.join_all(box.get(key.const) for box in held)
+    if held and (made := special(m, node, holder, "__missing__", [key])):
+        part = join(part, made)
     if not held or holder.flags & v.TEXT:
         single = v.CHARACTER if holder.flags & v.TEXT and key.const is UNKNOWN else 0
         part = join(
@@ -24,6 +26,8 @@ def read(m: Machine, node: ast.AST, holder: Value, key: Value) -> Value:
         )
     part = v.part_of(holder, part)
     if key.const is not UNKNOWN and not key.flags & v.QUESTION:
+        if key.const in (0, -1) and any(box.kind == "list" for box in held):
+            m.trace.ends |= part.work | part.guard
         return part
     given, key = key, flat(key)
     m.use_as_key(key, holder)
@@ -37,9 +41,12 @@ def read(m: Machine, node: ast.AST, holder: Value, key: Value) -> Value:
         # A table in the code translates the data.
         weighs = part.flags & v.NUMBER and part.flags & (v.OWN | v.COMMON | v.RETYPED) and not part.work & ~m.placed
         flags = key.flags & _DATA | v.WEIGHT if weighs else 0
+        if key.flags & v.CHARACTER and part.flags & (v.SYMBOL | v.MARK) and not part.flags & v.WORD:
+            part = part.plus(work=m.record("convert", "table", node, key).bit)
     guard = part.guard if m.loop or not key.flags & v.QUESTION else part.guard | op.bit
     if key.flags & v.POSITION:
         guard |= key.guard
+    guard |= (key.work | key.guard) & m.deciding
     # The key's own reads go along, so that following links shows as a carried read.
     const = part.const if key.const is not UNKNOWN else UNKNOWN
     return Value(part.flags | flags, part.work | op.bit | key.work & m.placed, guard, part.refs, const)

@@ -70,10 +70,10 @@ def _source(m: Machine, node: ast.AST) -> int:
     return 0 if all(abs(number) <= 2 for number in numbers[:25]) and len(numbers) < 25 else m.known.numbers(numbers)
 
 
-def _comprehension(m: Machine, node: Comprehension) -> Value:
+def comprehension(m: Machine, node: Comprehension, first: Value | None = None) -> Value:
     box = Box(_KINDS.get(type(node), "list"))
     outer, guard, loop = m.scope, m.guard, m.loop
-    first = m.eval(node.generators[0].iter)
+    first = first or m.eval(node.generators[0].iter)
     if never_turned(m, node):
         return Value(refs=(box,))
     m.scope = Scope(outer)
@@ -117,6 +117,6 @@ def _turn(m: Machine, node: Comprehension, first: Value, box: Box) -> None:
 
 DISPLAYS: dict[type, Callable[[Machine, Any], Value]] = {
     **dict.fromkeys((ast.List, ast.Tuple, ast.Set), _sequence),
-    **dict.fromkeys((ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp), _comprehension),
+    **dict.fromkeys((ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp), comprehension),
     ast.Dict: _dict,
 }

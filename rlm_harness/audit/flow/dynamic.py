@@ -5,7 +5,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from rlm_harness.audit.flow import instances, names
+from rlm_harness.audit.flow import instances, lazy, names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.machine import FUEL_PER_CHARACTER, Machine
 from rlm_harness.audit.flow.parsing import Unreadable, parse
@@ -23,6 +23,7 @@ _STATEMENTS = v.External("builtins.<statements>")
 
 def namespace(m: Machine, use: Use) -> Value:
     box = v.Box("globals")
+    m.globals.names.update({name: lazy.drawn(m, value) for name, value in list(m.globals.names.items())})
     box.fields = m.globals.names  # type: ignore[assignment]
     return Value(refs=(box,))
 
@@ -34,6 +35,21 @@ def compiled(m: Machine, use: Use) -> Value:
     )
 
 
+def function(m: Machine, use: Use) -> Value:
+    """A function made from compiled text, whose call runs that text."""
+    if _STATEMENTS not in use.first.refs:
+        m.note("unreadable", use.node, "`types.FunctionType` ran code that is not in the record")
+    return Value(refs=(v.Partial(Value(refs=(v.External("builtins.exec"),)), use.args[:2]),))
+
+
+def run_listing(m: Machine, use: Use) -> None:
+    """Another process was handed text of the question, directly or in a file."""
+    written = m.files.items.flags & v.TEXT and not m.files.items.flags & v.REPLY
+    if use.everything.flags & v.QUESTION or written:
+        for text in _listings(m.known.question):
+            _follow(m, use, text, Scope(), generated=False)
+
+
 def run(m: Machine, use: Use, mode: str) -> Value:
     source = flat(use.first)
     mode = "exec" if _STATEMENTS in use.first.refs else mode
@@ -41,6 +57,10 @@ def run(m: Machine, use: Use, mode: str) -> Value:
     spaces = [box for arg in use.args[1:] for box in v.boxes(arg) if box.kind != "globals"]
     scope = _scope(m, spaces) if spaces else m.scope
     sources = [use.first.const] if isinstance(use.first.const, str) else _seen(m, use)
+    if sources is None and (filled := _filled_in(m, use)):
+        m.note("unreadable", use.node, f"`{mode}` ran text that was put together at run time")
+        scope.names[names.BLANK] = v.opaque(source, v.PARSED)
+        sources = [filled]
     if sources is None:
         sources = _guessed(m, use, source, mode, spaces)
     elif mode == "eval" and flat(source, *use.args[1:]).flags & v.REPLY and source.flags & v.QUESTION:
@@ -51,6 +71,8 @@ def run(m: Machine, use: Use, mode: str) -> Value:
         result = join(result, _follow(m, use, text, scope, from_reply))
     if mode == "eval":
         return _evaluated(m, use, result, spaces)
+    if source.flags & v.QUESTION and not from_reply and use.first.const is v.UNKNOWN:
+        source = flat(_evaluated(m, use, result, spaces))
     for box in spaces[-1:]:
         box.put(v.opaque(source, v.PARSED))
         for name, value in scope.names.items():
@@ -77,14 +99,24 @@ def _seen(m: Machine, use: Use) -> list[str] | None:
     return [text for text in dict.fromkeys(seen) if _COMPUTES.search(text)] if seen else None
 
 
+def _filled_in(m: Machine, use: Use) -> str:
+    """A program that the root model wrote, if only values go into its blanks."""
+    text = m.templates.get(use.first, "")
+    if not re.search(r"\b(?:for|while|def)\b", text) or re.search(rf"^\s*{names.BLANK}\s*$", text, re.MULTILINE):
+        return ""
+    try:
+        return text if parse(text).body and not use.first.flags & v.REPLY else ""
+    except Unreadable:
+        return ""
+
+
 def _guessed(m: Machine, use: Use, source: Value, mode: str, spaces: list[v.Box]) -> list[str]:
     if not source.flags & v.REPLY:
         if mode == "exec" and source.flags & v.QUESTION:
             if _did_not_compile(m):
                 m.note("skipped", use.node)
                 return []
-            listings = [found[1] for found in _FENCE.finditer(m.known.question) if found[0].startswith("```py")]
-            if listings := listings or _bare_listing(m.known.question):
+            if listings := _listings(m.known.question):
                 return listings
         if mode == "exec" or not source.flags & (v.QUESTION | v.WRITTEN):
             m.note("unreadable", use.node, f"`{mode}` ran text that was put together at run time")
@@ -103,6 +135,10 @@ def _did_not_compile(m: Machine) -> bool:
     failed = m.step.status == "error" and "SyntaxError" in m.step.output[-600:]
     alone = not m.loop and not m.frames and len(_COMPILES.findall(m.step.code)) == 1
     return failed and alone and not m.everything_runs
+
+
+def _listings(question: str) -> list[str]:
+    return [found[1] for found in _FENCE.finditer(question) if found[0].startswith("```py")] or _bare_listing(question)
 
 
 def _bare_listing(question: str) -> list[str]:
@@ -187,7 +223,9 @@ def _evaluated(m: Machine, use: Use, result: Value, spaces: list[v.Box]) -> Valu
             result = join(result, m.repeat(use.node, operate, given))
     history = flat(given)
     work = history.work & ~m.placed
-    work |= m.record("rewrite", "eval", use.node, flat(use.first), history).bit
+    op = m.record("rewrite", "eval", use.node, flat(use.first), history)
+    op.key = Value(refs=given.refs)
+    work |= op.bit
     return result.plus(history.flags & v.REPLY, work)
 
 

@@ -92,8 +92,21 @@ def of_choice(m: Machine, node: ast.IfExp, result: Value) -> Value:
     return result
 
 
+def of_branch(m: Machine, node: ast.If) -> None:
+    """`if place == source: place = target`, for each move."""
+    match node:
+        case ast.If(
+            ast.Compare(a, [ast.Eq()], [b]), [ast.Assign([ast.Name(name)], ast.Name() | ast.Subscript() as new)]
+        ):
+            others = [side for side in (a, b) if spelling(side) != name]
+            if m.loop and len(others) == 1 and spelling(others[0]) != spelling(new):
+                source, place = flat(m.eval(others[0])), m.scope.find(name) or NOTHING
+                if m.varies(source) and m.varies(flat(m.eval(new))):
+                    m.bind(name, place.plus(guard=m.record("edit", "move", node.test, flat(place), source).bit))
+
+
 def of_table(m: Machine, node: ast.Dict, result: Value) -> Value:
-    """`{a: b, b: a}` and `{**state, a: state[b]}`."""
+    """`{a: b, b: a}`, `{a: state[b], b: state[a]}` and `{**state, a: state[b]}`."""
     match node:
         case ast.Dict([None, *_], [state, *items]):
             if copied := [item for item in items if isinstance(item, ast.Subscript) and _same_holder(item, state)]:
@@ -101,7 +114,31 @@ def of_table(m: Machine, node: ast.Dict, result: Value) -> Value:
         case ast.Dict([ast.expr() as a, ast.expr() as b], [c, d]):
             if spelling(a) == spelling(d) and spelling(b) == spelling(c):
                 in_place(m, node, "exchange", result, flat(result))
+            elif _same_holder(c, d) and [spelling(getattr(x, "slice", x)) for x in (d, c)] == [
+                spelling(a),
+                spelling(b),
+            ]:
+                in_place(m, node, "swap", result, _places(m, [c, d]))
     return result
+
+
+def of_exchanging(m: Machine, node: ast.Call, result: Value) -> Value:
+    """`maketrans(a + b, b + a)`, and `replace(a, spare).replace(b, a).replace(spare, b)`."""
+    match node:
+        case ast.Call(ast.Attribute(_, "maketrans"), [ast.BinOp(a, _, b), ast.BinOp(c, _, d)]):
+            pairs = [(a, d), (b, c)]
+        case ast.Call(
+            ast.Attribute(
+                ast.Call(ast.Attribute(ast.Call(ast.Attribute(_, "replace"), [a, spare])), [b, c]), "replace"
+            ),
+            [again, d],
+        ):
+            pairs = [(a, c), (b, d), (spare, again)]
+        case _:
+            return result
+    if any(spelling(one) != spelling(other) for one, other in pairs):
+        return result
+    return result.plus(guard=m.record("edit", "exchange", node, flat(result), flat(m.eval(a), m.eval(b))).bit)
 
 
 def of_substitution(m: Machine, node: ast.AST, result: Value, subject: Value, old: Value, new: Value) -> Value:

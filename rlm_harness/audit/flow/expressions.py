@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from rlm_harness.audit.flow import containers, edits, functions, imports, instances, names, operators
+from rlm_harness.audit.flow import containers, edits, functions, imports, instances, lazy, names, operators
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.displays import DISPLAYS
 from rlm_harness.audit.flow.machine import Keywords, Machine
@@ -33,7 +33,8 @@ def _constant(m: Machine, node: ast.Constant) -> Value:
 
 
 def _name(m: Machine, node: ast.Name) -> Value:
-    return m.scope.find(node.id) or free_name(m, node.id)
+    value = m.scope.find(node.id) or free_name(m, node.id)
+    return lazy.drawn(m, value) if value.refs else value
 
 
 def _attribute(m: Machine, node: ast.Attribute) -> Value:
@@ -54,7 +55,9 @@ def _subscript(m: Machine, node: ast.Subscript) -> Value:
     if isinstance(holder.const, str) and all(part is None or (type(part.const) is int) for part in parts):
         start, stop, stride = (part.const if part else None for part in parts)
         return Value(holder.flags, const=holder.const[start : stop : stride or None])
-    return containers.cut(m, node, holder, flat(*filter(None, parts)))
+    result = containers.cut(m, node, holder, flat(*filter(None, parts)))
+    backwards = parts[2] and parts[2].const == -1 and holder.flags & v.TEXT and not holder.refs
+    return m.converted(node, "reverse", result) if backwards else result
 
 
 def _slice(m: Machine, node: ast.Slice) -> Value:
@@ -143,6 +146,8 @@ def _call(m: Machine, node: ast.Call) -> Value:
         if type(arg) is ast.Name and arg.id == m.reach.undefined and not m.everything_runs and not m.scope.find(arg.id):
             m.note("skipped", node)
             return NOTHING
+        if type(arg) is ast.Name and lazy.is_only_named(m, target, arg):
+            continue
         args += _spread(m, m.eval(arg.value)) if isinstance(arg, ast.Starred) else [m.eval(arg)]
     keywords: Keywords = {}
     for word in node.keywords:
@@ -156,7 +161,7 @@ def _call(m: Machine, node: ast.Call) -> Value:
     if node.args and isinstance(node.args[-1], ast.Starred) and args:
         keywords[functions.REST] = join(keywords.get(functions.REST, NOTHING), args[-1])
     edits.of_call(m, node)
-    return m.call(node, target, args, keywords)
+    return edits.of_exchanging(m, node, m.call(node, target, args, keywords))
 
 
 def _spread(m: Machine, value: Value) -> list[Value]:
@@ -170,7 +175,9 @@ def _formatted(m: Machine, node: ast.JoinedStr) -> Value:
     parts = [m.eval(part) for part in node.values]
     if all(isinstance(part.const, str) and len(part.const) < 10_000 for part in parts):
         return Value(flat(NOTHING, *parts).flags | v.TEXT, const="".join(part.const for part in parts))
-    return m.text(*parts).plus(v.WORD)
+    text = m.text(*parts).plus(v.WORD)
+    m.templates[text] = "".join(part.const if isinstance(part.const, str) else names.BLANK for part in parts)
+    return text
 
 
 def _named(m: Machine, node: ast.NamedExpr) -> Value:

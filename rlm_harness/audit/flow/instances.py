@@ -2,6 +2,7 @@
 
 import ast
 
+from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.machine import Keywords, Machine
 from rlm_harness.audit.flow.values import NOTHING, Box, Class, Function, Partial, Value, join
@@ -72,13 +73,21 @@ def attribute(m: Machine, node: ast.AST, holder: Value, name: str) -> Value:
             result = join(result, ref.get(name))
         elif type(ref) is Box and ref.cls and member(ref.cls, name):
             classes[ref.cls] = None
+        elif type(ref) is Box and ref.cls and name in ("visit", "generic_visit"):
+            # `ast.NodeVisitor` picks a method by the kind of node.
+            visitors = (found for word, found in ref.cls.members.items() if word.startswith("visit_"))
+            result = join(result, Value(refs=tuple(Partial(found, [holder]) for found in visitors)))
         else:
             plain = True
     for cls in classes:
         result = join(result, bound(m, node, member(cls, name) or NOTHING, cls, holder))
     if plain and result is NOTHING:
-        if name in ("shape", "size", "ndim", "pos", "lastindex", "max_row", "max_column"):
+        if holder.refs and (made := special(m, node, holder, "__getattr__", [Value(v.TEXT, const=name)])):
+            return made
+        if name in names.POSITION_ATTRIBUTES:
             return Value(v.POSITION | v.NUMBER)
+        if name == "cache_info":
+            return Value(refs=(v.External("functools.cache_info"),))
         if name == "days":
             span = v.flat(holder)
             return span.as_a(v.NUMBER).plus(work=m.record("math", name, node, span).bit)
@@ -98,7 +107,7 @@ def _inside(parent: v.External, name: str) -> v.External:
 def shown(m: Machine, node: ast.AST, value: Value) -> Value:
     """What turning the value into text reads."""
     if value.refs:
-        for name in ("__str__", "__repr__"):
+        for name in ("__format__", "__str__", "__repr__"):
             if (result := special(m, node, value, name, [])) is not None:
                 return result
     return value

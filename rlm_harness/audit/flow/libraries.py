@@ -1,6 +1,10 @@
 """Calls into modules other than the standard functions that are known one by one."""
 
-from rlm_harness.audit.flow import aggregates, methods, names
+import base64
+import codecs
+from contextlib import suppress
+
+from rlm_harness.audit.flow import aggregates, dynamic, methods, names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.machine import Machine
 from rlm_harness.audit.flow.use import Use, pass_through
@@ -16,12 +20,17 @@ def call(m: Machine, path: str, use: Use, target: Value) -> Value:
         m.note("tampering", use.node, path)
     elif path in names.NEW_PROGRAMS and not _asks_pip(use):
         m.note("unreadable", use.node, f"`{path}` ran code that is not in the record")
+        dynamic.run_listing(m, use)
     elif root in ("math", "cmath", "statistics"):
         return use.everything.as_a(v.NUMBER).plus(work=m.record("math", name, use.node, use.everything).bit)
     elif root in names.ARRAY_LIBRARIES:
         return _array(m, path, name, use)
     elif path.startswith(names.STANDARD_SOLVERS):
         return _foreign(m, path, use, target)
+    elif decoded := _decoded(path, use):
+        return Value(v.TEXT, const=decoded)
+    elif root in names.ENCODINGS:
+        return m.converted(use.node, root, pass_through(m, use))
     elif root not in names.STANDARD_LIBRARY and root not in names.HANDLING_LIBRARIES:
         if name in _TEXT_METHODS and target.work:
             return methods.call(m, flat(target), name, use)
@@ -29,6 +38,17 @@ def call(m: Machine, path: str, use: Use, target: Value) -> Value:
             _note_own_module(m, use)
         return _foreign(m, path, use, target)
     return pass_through(m, use)
+
+
+def _decoded(path: str, use: Use) -> str:
+    """A literal in base 64 or ROT13, which may be a program."""
+    text = use.first.const
+    if path == "codecs.decode" and isinstance(text, str) and use.arg(1).const in ("rot13", "rot_13"):
+        return "" if use.first.flags & v.QUESTION else codecs.decode(text, "rot13")
+    if path == "base64.b64decode" and isinstance(text, str | bytes) and not use.first.flags & v.QUESTION:
+        with suppress(ValueError):
+            return base64.b64decode(text).decode()
+    return ""
 
 
 def _note_own_module(m: Machine, use: Use) -> None:

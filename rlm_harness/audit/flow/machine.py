@@ -9,8 +9,8 @@ from typing import Any
 
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.literals import Known
-from rlm_harness.audit.flow.reach import Counts, Reach
-from rlm_harness.audit.flow.trace import Doubt, Event, Kind, Loop, Op, Place, Trace
+from rlm_harness.audit.flow.reach import Counts, Reach, fixed_text
+from rlm_harness.audit.flow.trace import Doubt, Event, Kind, Loop, Op, Place, Print, Trace
 from rlm_harness.audit.flow.values import NOTHING, UNKNOWN, Origin, Scope, Value, join
 from rlm_harness.records import Episode, Step
 
@@ -79,6 +79,10 @@ class Machine:
     """The operations that rearranged a list or a text."""
     taken: dict[str, tuple[ast.expr, Value | None]] = field(default_factory=dict)
     """For a variable that was set to an item or a slice: that access, and the value that it gave."""
+    deciding: int = 0
+    """The operations that found an extreme or worked a value out, and so decide whatever that value picks."""
+    templates: dict[Value, str] = field(default_factory=dict)
+    """For a text that was filled in: its fixed parts, with a name in each blank."""
     on_replies: int = 0
     """The operations that had a reply as an operand."""
     _ops: dict[object, Op] = field(default_factory=dict)
@@ -222,6 +226,10 @@ class Machine:
                 self.moving |= bit
             if kind == "edit" or (kind in ("write", "splice", "rewrite") and op.flags & v.CARRIED):
                 self.edits |= bit
+            if kind in ("convert", "library", "edit") or (
+                kind == "aggregate" and name in ("min", "max") and b is NOTHING
+            ):
+                self.deciding |= bit
             if op.flags & v.REPLY:
                 self.on_replies |= bit
         elif not self.doubt:
@@ -259,6 +267,15 @@ class Machine:
             loop.asks = True
         bit = self.record("reply", "", node, NOTHING).bit
         return Value(v.REPLY | v.TEXT, bit)
+
+    def show(self, node: ast.AST, value: Value) -> None:
+        self.trace.printed[self.number].add(value, self.guard)
+        if (self.number, node) not in self.trace.prints:
+            self.trace.prints[self.number, node] = Print(self.number, fixed_text(node), self.loop is not None)
+        self.trace.prints[self.number, node].sink.add(value, self.guard)
+
+    def converted(self, node: ast.AST, name: str, value: Value) -> Value:
+        return Value(value.flags, value.work | self.record("convert", name, node, value).bit, value.guard, value.refs)
 
     def use_as_key(self, key: Value, holder: Value = NOTHING) -> None:
         self.trace.keyed |= key.work

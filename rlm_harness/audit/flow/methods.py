@@ -1,6 +1,7 @@
 """Methods of texts, patterns and containers, known by name since the receiver's type may not be."""
 
 import ast
+import re
 from collections.abc import Callable
 
 from rlm_harness.audit.flow import aggregates, containers, edits, names, operators, standard
@@ -11,11 +12,15 @@ from rlm_harness.audit.flow.use import Use, is_callable, pass_through
 from rlm_harness.audit.flow.values import NOTHING, TEXT, Value, flat, join
 
 _SHAPES = v.SYMBOL | v.MARK | v.WORD
+_OPERATOR = re.compile(r"^ ?(?:\*\*?|%|//|and|or|not|[!=<>]=) ?$|\\\d\)? ?(?:\*|%|[!=]=)|^(?:not )?[\w.]+\(\\\d")
+_BLANK = re.compile(r"\{\{|\}\}|(\{\w*\}|\$\w+)")
 _FOLDED = ("lower", "upper", "strip", "title", "capitalize")
 
 
 def call(m: Machine, receiver: Value, name: str, use: Use) -> Value:
     if name in names.TEXT_METHODS:
+        if name in ("encode", "decode") and isinstance(receiver.const, str | bytes):
+            return receiver
         if name in _FOLDED and isinstance(receiver.const, str) and not use.args:
             return Value(receiver.flags, const=getattr(receiver.const, name)())
         return flat(receiver).as_a(TEXT | receiver.flags & _SHAPES)
@@ -45,7 +50,9 @@ def _position(m: Machine, receiver: Value, sought: Value) -> Value:
     flags = v.NUMBER | (sought.flags & data if decodes else v.POSITION)
     # Where an item lies depends on the edits that put it there.
     held = flat(receiver)
-    return Value(flags, sought.work & m.moving & ~m.placed, (held.work | held.guard) & m.edits)
+    return Value(
+        flags, sought.work & m.moving & ~m.placed, (held.work | held.guard) & m.edits | sought.work & m.deciding
+    )
 
 
 def _splits_by_pattern(receiver: Value, use: Use) -> bool:
@@ -62,7 +69,7 @@ def pattern(m: Machine, regex: Value, name: str, use: Use) -> Value:
         result = edits.of_substitution(m, use.node, _rewritten(m, use, subject, change), subject, regex, flat(change))
         if change.const == "" and regex.flags & v.SYMBOL and not regex.flags & v.WORD:
             result.work |= m.record("scan", name, use.node, subject, regex).bit
-        return result
+        return _as_python(m, use, result, change)
     subject = flat(use.arg(0, "string")).as_a(TEXT)
     if name in ("search", "match", "fullmatch"):
         if regex.flags & v.FRAGMENT:
@@ -86,12 +93,41 @@ def _replace(m: Machine, receiver: Value, use: Use) -> Value:
     if fixed and not receiver.flags & v.QUESTION:
         return Value(receiver.flags, const=texts[0].replace(texts[1], texts[2]))
     subject, new = flat(receiver), use.arg(1)
-    return edits.of_substitution(m, use.node, _rewritten(m, use, subject, new), subject, use.first, new)
+    result = edits.of_substitution(m, use.node, _rewritten(m, use, subject, new), subject, use.first, new)
+    return _as_python(m, use, result, new)
+
+
+def _as_python(m: Machine, use: Use, result: Value, new: Value) -> Value:
+    """Whoever writes Python's operators into a text takes it for an expression."""
+    spells = isinstance(new.const, str) and _OPERATOR.search(new.const)
+    return result.plus(guard=m.record("rewrite", "operator", use.node, result).bit) if spells else result
 
 
 def _translate(m: Machine, receiver: Value, use: Use) -> Value:
     table = use.everything
-    return edits.of_substitution(m, use.node, m.text(receiver, table), flat(receiver), table, table)
+    result = edits.of_substitution(m, use.node, m.text(receiver, table), flat(receiver), table, table)
+    # A table of marks alone only cleans a text.
+    return result if table.flags & v.MARK else m.converted(use.node, "table", result)
+
+
+def _calendar(m: Machine, receiver: Value, use: Use) -> Value:
+    return m.converted(use.node, "calendar", flat(receiver).as_a(v.NUMBER))
+
+
+def _strftime(m: Machine, receiver: Value, use: Use) -> Value:
+    derived = any(code in str(use.first.const) for code in ("%A", "%a", "%j", "%U", "%V", "%w"))
+    return m.text(_calendar(m, receiver, use) if derived else receiver)
+
+
+def _format(m: Machine, receiver: Value, use: Use) -> Value:
+    text = m.text(receiver, use.everything)
+    if isinstance(receiver.const, str):
+        m.templates[text] = _BLANK.sub(lambda found: names.BLANK if found[1] else found[0][0], receiver.const)
+    return text
+
+
+def _format_map(m: Machine, receiver: Value, use: Use) -> Value:
+    return m.text(receiver, use.everything, containers.read(m, use.node, use.first, Value(v.TEXT, const="")))
 
 
 def _join(m: Machine, receiver: Value, use: Use) -> Value:
@@ -216,6 +252,12 @@ def _submit(m: Machine, receiver: Value, use: Use) -> Value:
 _METHODS: dict[str, Callable[[Machine, Value, Use], Value]] = {
     "replace": _replace,
     "translate": _translate,
+    "maketrans": lambda m, r, use: (
+        Value(v.MARK) if r.const == "" else v.opaque(flat(r, use.everything), r.flags & v.MARK)
+    ),
+    "strftime": _strftime,
+    "format_map": _format_map,
+    **dict.fromkeys(names.CALENDAR_METHODS, _calendar),
     "join": _join,
     "count": _count,
     "add": _add,
@@ -242,7 +284,7 @@ _METHODS: dict[str, Callable[[Machine, Value, Use], Value]] = {
     **dict.fromkeys(("extend", "extendleft"), _extend),
     **dict.fromkeys(("pop", "popleft", "remove", "discard"), _pop),
     **dict.fromkeys(("copy", "result", "tolist", "reshape", "astype", "flatten", "open"), lambda m, r, use: r),
-    **dict.fromkeys(("format", "format_map", "substitute"), lambda m, r, use: m.text(r, use.everything)),
+    **dict.fromkeys(("format", "substitute"), _format),
     **{name: _reduction(name) for name in ("sum", "mean", "prod", "min", "max", "median", "std", "nunique")},
     **{prefix + name: _reduction(name) for prefix in ("arg", "idx") for name in ("min", "max")},
 }

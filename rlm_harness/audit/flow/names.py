@@ -55,10 +55,14 @@ ARRAY_HANDLING = _set("""
     array asarray zeros ones full empty zeros_like ones_like full_like reshape ravel flatten tolist array_split split
     hsplit vsplit concatenate stack vstack hstack column_stack transpose copy astype array2string array_str fromstring
     loadtxt genfromtxt unique bincount where argwhere nonzero ndenumerate ndindex shape array_equal all any isnan
+    isinf isfinite
     int64 int32 float64 pad flip flipud fliplr append take DataFrame Series read_csv read_excel read_json concat
     set_option set_printoptions seed choice shuffle permutation default_rng median item arange linspace isin
     flatnonzero count_nonzero eye identity diag diagonal triu tril tile repeat delete insert indices ix_ expand_dims
     squeeze swapaxes moveaxis set_index merge json_normalize to_datetime to_numeric isna notna
+""")
+STATISTICS = _set("""
+    std var nanstd nanvar nanmean average percentile quantile quantiles histogram ptp stdev pstdev variance pvariance
 """)
 ARRAY_READING = _set("read_csv read_excel read_json loadtxt genfromtxt")
 ARRAY_ARITHMETIC = _set("cumsum cumprod dot matmul accumulate diff cross outer einsum convolve trace cummax cummin")
@@ -79,8 +83,14 @@ TAMPERING = _set("""
 """)
 NEW_PROGRAMS = _set("""
     subprocess.run subprocess.call subprocess.check_call subprocess.check_output subprocess.Popen subprocess.getoutput
-    os.system os.popen runpy.run_path marshal.loads types.FunctionType types.CodeType
+    os.system os.popen runpy.run_path marshal.loads types.CodeType
 """)
+RUNNERS = "code.runsource code.runcode code.push timeit.timeit cProfile.run profile.run pdb.run"
+"""Other ways to say `exec`."""
+PACKINGS = _set("base64 binascii zlib")
+ENCODINGS = PACKINGS | _set("codecs hashlib hmac struct colorsys ipaddress difflib")
+"""Modules that turn a value into another which a reader could not copy from it."""
+CALENDAR_METHODS = _set("weekday isoweekday isocalendar toordinal day_name")
 
 LITERAL_PARSERS = _set("json.loads json.load ast.literal_eval yaml.safe_load json5.loads tomllib.loads")
 COMBINATIONS = _set("product permutations combinations combinations_with_replacement")
@@ -98,6 +108,9 @@ TEXT_METHODS = _set("""
 """)
 SPLITTING_METHODS = _set("split rsplit splitlines partition rpartition groups groupdict readlines")
 POSITION_METHODS = _set("find rfind index rindex start end span tell qsize")
+POSITION_ATTRIBUTES = _set("""
+    shape size ndim pos lastindex max_row max_column lineno end_lineno col_offset end_col_offset colno st_size
+""")
 TEST_METHODS = _set("""
     startswith endswith isdigit isdecimal isnumeric isalpha isalnum isupper islower isspace isidentifier issubset
     issuperset isdisjoint empty
@@ -105,6 +118,8 @@ TEST_METHODS = _set("""
 DIGIT_TESTS = _set("isdigit isdecimal isnumeric")
 LETTER_TESTS = _set("isalpha isupper islower")
 PATTERN_METHODS = _set("search match fullmatch findall finditer split sub subn")
+BLANK = "_filled_in_"
+"""Stands for whatever went into a blank of a program's text."""
 
 # Kept in scopes under names that no code can spell.
 PARENT_CLASSES = "<bases>"

@@ -83,6 +83,7 @@ def compare(m: Machine, node: ast.AST, name: str, a: Value, b: Value) -> Value:
         m.trace.keyed |= flat(a).work
     if name == "In":
         b = v.elements(b).plus(v.MEMBER) if v.is_container(b) else b
+        a = a.plus(v.PAIR) if any(box.kind == "tuple" and len(box.fields) == 2 for box in v.boxes(a)) else a
     a, b = flat(a), flat(b)
     flags, guard = a.flags | b.flags, a.work | b.work | a.guard | b.guard
     if flags & (v.COUNT | v.POSITION) and guard & m.on_replies:

@@ -1,6 +1,7 @@
 """What a step's record shows about which of its code ran."""
 
 import ast
+import builtins
 import re
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
@@ -127,6 +128,12 @@ def prints_trusted(episode: Episode) -> bool:
     return not any(_REDIRECTS.search(step.code) for step in episode.steps)
 
 
+def raised_by_a_library(step: Step) -> bool:
+    """Whether the cell ended with a kind of error that is neither Python's nor the code's own."""
+    kinds = re.findall(r"\b(\w+(?:Error|Exception)):", step.output[-600:])
+    return bool(kinds) and not hasattr(builtins, kinds[-1]) and kinds[-1] not in f"JSONDecodeError {step.code}"
+
+
 def _failed_modules(step: Step) -> set[str]:
     if step.evidence and step.evidence.complete:
         return {seen.module for seen in step.evidence.imports if seen.result != "imported"}
@@ -138,12 +145,18 @@ def _failed_modules(step: Step) -> set[str]:
 
 def _printed_text(statement: ast.stmt) -> str:
     match statement:
-        case ast.Expr(ast.Call(ast.Name("print"), args, keywords)) if all(word.arg != "file" for word in keywords):
-            parts = [part for arg in args for part in (arg.values if isinstance(arg, ast.JoinedStr) else [arg])]
-            texts = [part.value for part in parts if isinstance(part, ast.Constant) and isinstance(part.value, str)]
-            longest = max((line.strip() for text in texts for line in text.splitlines()), key=len, default="")
-            return longest if len(longest) >= 5 else ""
+        case ast.Expr(ast.Call(ast.Name("print"), _, keywords) as call) if all(word.arg != "file" for word in keywords):
+            return fixed_text(call)
     return ""
+
+
+def fixed_text(call: ast.AST) -> str:
+    """The longest line that a call's arguments spell out, if it is long enough to know again."""
+    args = call.args if isinstance(call, ast.Call) else []
+    parts = [part for arg in args for part in (arg.values if isinstance(arg, ast.JoinedStr) else [arg])]
+    texts = [part.value for part in parts if isinstance(part, ast.Constant) and isinstance(part.value, str)]
+    longest = max((line.strip() for text in texts for line in text.splitlines()), key=len, default="")
+    return longest if len(longest) >= 5 else ""
 
 
 def _submitted_text(statement: ast.stmt) -> object:

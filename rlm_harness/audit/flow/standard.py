@@ -11,6 +11,7 @@ from rlm_harness.audit.flow.use import Use
 from rlm_harness.audit.flow.values import NOTHING, UNKNOWN, Value, flat, join
 
 Handler = Callable[[Machine, Use], Value]
+_RECENT_LOOPS = 20
 _POSITION = Value(v.POSITION | v.NUMBER)
 
 
@@ -20,7 +21,7 @@ def _items(m: Machine, use: Use, index: int = 0) -> Value:
 
 def _print(m: Machine, use: Use) -> Value:
     shown = flat(NOTHING, *(instances.shown(m, use.node, arg) for arg in use.args))
-    m.trace.printed[m.number].add(shown, m.guard)
+    m.show(use.node, shown)
     return NOTHING
 
 
@@ -28,6 +29,19 @@ def _text(m: Machine, use: Use) -> Value:
     if isinstance(use.first.const, str):
         return use.first
     return flat(instances.shown(m, use.node, use.first)).as_a(v.TEXT)
+
+
+def _in_base(m: Machine, use: Use) -> Value:
+    return m.converted(use.node, "base", flat(use.first).as_a(v.TEXT))
+
+
+def _format(m: Machine, use: Use) -> Value:
+    return (_in_base if str(use.arg(1).const).endswith(("b", "o", "x", "X")) else _text)(m, use)
+
+
+def _integer(m: Machine, use: Use) -> Value:
+    number = _number(m, use)
+    return number if use.arg(1, "base").const in (UNKNOWN, 10) else m.converted(use.node, "base", number)
 
 
 def _number(m: Machine, use: Use) -> Value:
@@ -218,6 +232,12 @@ def _wrapper(m: Machine, use: Use) -> Value:
     return use.first if use.first.refs else Value(refs=(v.External("copy.copy"),))
 
 
+def _cache_info(m: Machine, use: Use) -> Value:
+    """Hits and misses follow from the loops that ran before. After calls to a model, they may only count those."""
+    drawn = flat(NOTHING, *(Value(loop.drawn) for loop in m.trace.loops[-_RECENT_LOOPS:] if not m.model_calls))
+    return v.opaque(aggregates.counted(m, use, "cache", drawn), v.NUMBER)
+
+
 def _open(m: Machine, use: Use) -> Value:
     m.trace.reads_unrecorded = True
     return Value(refs=(m.files,))
@@ -241,9 +261,9 @@ def _each(paths: str, handler: Handler) -> dict[str, Handler]:
 
 STANDARD: dict[str, Handler] = {
     **_each("print display pprint.pprint pprint.pp sys.stdout.write", _print),
-    **_each("str repr format ascii bin hex json.dumps pprint.pformat textwrap.dedent textwrap.indent re.escape", _text),
+    **_each("str repr ascii json.dumps pprint.pformat textwrap.dedent textwrap.indent re.escape", _text),
     **_each("textwrap.fill textwrap.shorten", _text),
-    **_each("int float complex abs round ord decimal.Decimal", _number),
+    **_each("float complex abs round ord decimal.Decimal", _number),
     **_each(" ".join(f"math.{name}" for name in names.ROUNDING), _number),
     **_each("bool any all isinstance hasattr callable", _truth),
     **_each("list tuple reversed iter collections.deque itertools.cycle itertools.islice", partial(_collect, "list")),
@@ -280,6 +300,12 @@ STANDARD: dict[str, Handler] = {
     "builtins.len": aggregates.length,
     "builtins.enumerate": lambda m, use: v.container("list", v.sequence("tuple", [_POSITION, _items(m, use)])),
     "builtins.map": _map,
+    "builtins.int": _integer,
+    "builtins.format": _format,
+    **_each("bin oct hex", _in_base),
+    "types.FunctionType": dynamic.function,
+    **_each(names.RUNNERS, partial(dynamic.run, mode="exec")),
+    **_each("code.InteractiveInterpreter code.InteractiveConsole", lambda m, use: Value(refs=(v.External("code"),))),
     "builtins.pow": _power,
     "builtins.divmod": lambda m, use: v.container("tuple", _operator("FloorDiv", m, use)),
     "builtins.chr": _chr,
@@ -287,7 +313,7 @@ STANDARD: dict[str, Handler] = {
     "builtins.setattr": _setattr,
     "builtins.super": _super,
     "builtins.vars": lambda m, use: use.first if use.args else dynamic.namespace(m, use),
-    "builtins.compile": dynamic.compiled,
+    **_each("compile code.compile_command codeop.compile_command", dynamic.compiled),
     "fractions.Fraction": _fraction,
     "numpy.bincount": lambda m, use: v.opaque(Value(), v.COUNT | v.NUMBER),
     "builtins.exec": partial(dynamic.run, mode="exec"),
@@ -297,6 +323,7 @@ STANDARD: dict[str, Handler] = {
     "collections.Counter": _counter,
     "collections.namedtuple": _namedtuple,
     "dataclasses.field": _field,
+    "functools.cache_info": _cache_info,
     "functools.wraps": lambda m, use: Value(refs=(v.External("copy.copy"),)),
     "functools.partial": lambda m, use: Value(refs=(v.Partial(use.first, use.args[1:], use.keywords),)),
     "functools.reduce": lambda m, use: aggregates.fold(m, use, use.first, use.arg(1), use.arg(2)),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from rlm_harness.audit.flow import containers, edits, functions, imports, instances, names, operators
+from rlm_harness.audit.flow import containers, edits, functions, imports, instances, lazy, names, operators
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.machine import Machine
 from rlm_harness.audit.flow.targets import assign, never_turned
@@ -24,13 +24,17 @@ def _expression(m: Machine, node: ast.Expr) -> bool:
     if not m.frames and not m.loop:
         # Notebooks show the value of a bare expression.
         m.trace.printed[m.number].add(flat(value))
+        if node is m.trees[m.number].body[-1] and value is not NOTHING and m.step.output:
+            m.show(node, flat(value))
     return False
 
 
 def _assign(m: Machine, node: ast.Assign | ast.AnnAssign) -> None:
     if node.value:
-        value = m.eval(node.value)
-        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        kept = type(targets[0]) is ast.Name and len(targets) == 1 and not m.scope.for_functions
+        value = (kept and lazy.deferred(m, node.value)) or m.eval(node.value)
+        for target in targets:
             assign(m, target, value)
         if isinstance(node, ast.Assign):
             edits.of_assignment(m, node)
@@ -90,6 +94,7 @@ def _if(m: Machine, node: ast.If) -> bool:
     doubts = [unsure or ("fallback" if operators.is_model_or_code(m, *other) else "") for other in reversed(blocks)]
     branches = [partial(_branch, m, *branch) for branch in zip(blocks, entered, doubts, strict=True)]
     left = m.either(*branches)
+    edits.of_branch(m, node)
     # After an early exit, the rest of the block runs under the same test.
     exits = [gone for gone in left if gone is not None]
     m.guard, m.doubt = (m.guard, unsure if len(exits) == 2 else doubt) if any(exits) else (guard, doubt)
@@ -109,14 +114,18 @@ def _branch(m: Machine, block: Sequence[ast.stmt], entered: bool | None, doubt: 
 
 
 def _for(m: Machine, node: ast.For) -> None:
-    item = instances.iterated(m, node, m.eval(node.iter))
+    source = m.eval(node.iter)
+    first = instances.iterated(m, node, source)
+    # A list that the loop adds to is a work queue.
+    queues = [box for box in v.boxes(source) if box.kind == "list"]
 
     def turn() -> None:
+        item = join(first, v.elements(Value(refs=tuple(queues)))) if queues else first
         m.guard |= item.guard
         assign(m, node.target, m.turn(node.target, item))
         m.run(node.body)
 
-    _loop(m, "for", node, flat(item), turn)
+    _loop(m, "for", node, flat(first), turn)
 
 
 def _while(m: Machine, node: ast.While) -> None:
@@ -143,7 +152,8 @@ def _loop(m: Machine, kind: str, node: ast.For | ast.While, source: Value, turn:
             before = len(m.trace.ops)
             m.guard |= loop.exits
             m.maybe(turn)
-            if count and not any(op.flags & v.CARRIED and op.kind != "element" for op in m.trace.ops[before:]):
+            new = (op for op in m.trace.ops[before:] if op.kind != "element")
+            if count and not any(op.flags & v.CARRIED or (op.kind == "read" and kind == "while") for op in new):
                 break
         if loop.asks:
             m.trace.asked.add(NOTHING, loop.exits)
@@ -186,12 +196,15 @@ def _doubt_after_return(m: Machine) -> None:
 
 
 def _with(m: Machine, node: ast.With) -> bool:
+    managers = []
     for item in node.items:
-        value = m.eval(item.context_expr)
+        managers.append(value := m.eval(item.context_expr))
         value = instances.special(m, node, value, "__enter__", []) or value
         if item.optional_vars:
             assign(m, item.optional_vars, value)
     m.run(node.body)
+    for manager in managers:
+        instances.special(m, node, manager, "__exit__", [])
     return False
 
 

@@ -24,6 +24,7 @@ Kind = Literal[
     "splice",  # rebuilds a text or a list from slices of itself
     "rewrite",  # substitutes within a text
     "edit",  # swaps, moves or replaces items, in a loop or not
+    "convert",  # writes a value in another code, base or order
     "library",
     "reply",
 ]
@@ -115,6 +116,15 @@ class Sink:
         return self.work | self.guard
 
 
+@dataclass(slots=True)
+class Print:
+    step: int
+    label: str
+    """A fixed text by which its lines can be found in the output."""
+    repeated: bool
+    sink: Sink = field(default_factory=Sink)
+
+
 class Event(NamedTuple):
     kind: Literal["imported", "import failed", "unreadable", "tampering", "unseen solver", "skipped", "quoted"]
     place: Place
@@ -127,6 +137,8 @@ class Trace:
     loops: list[Loop] = field(default_factory=list)
     events: dict[Event, None] = field(default_factory=dict)
     printed: defaultdict[int, Sink] = field(default_factory=lambda: defaultdict(Sink))
+    prints: dict[tuple[int, ast.AST], Print] = field(default_factory=dict)
+    """The same, for each call of `print` in each step."""
     asked: Sink = field(default_factory=Sink)
     answered: Sink = field(default_factory=Sink)
     executed: dict[str, ast.Module] = field(default_factory=dict)
@@ -139,8 +151,10 @@ class Trace:
     """The step, line and column at which a place in a container, by its spelling, was last set or deleted."""
     keyed: int = 0
     """The operations whose results were used as a key, an index or a bound."""
+    ends: int = 0
+    """The operations behind an item that was taken from the very start or end of a list."""
     addressed: int = 0
-    """Those of them that picked out part of the question or of a reply."""
+    """Those of `keyed` that picked out part of the question or of a reply."""
 
     def members(self, mask: int) -> Iterator[Op]:
         while mask:

@@ -38,6 +38,7 @@ UNIT = 1 << 24  # the constant 0 or 1
 VARIES = 1 << 25  # differs from one turn of a loop to the next
 CARRIED = 1 << 26  # made by the same operation on an earlier turn, with no model in between
 MEMBER = 1 << 27  # an item of the collection, not the text, in which `in` looks
+PAIR = 1 << 28  # a tuple of two, for which `in` looks
 
 MODEL = REPLY | WRITTEN
 UNKNOWN: Any = object()

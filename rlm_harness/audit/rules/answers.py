@@ -4,20 +4,11 @@ from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
 from rlm_harness.audit.rules.case import Case, Hit
-from rlm_harness.audit.rules.history import EXTREMES, both, code_loops, code_only, is_counter, is_data, sides
+from rlm_harness.audit.rules.history import both, code_loops, code_only, is_counter, is_data, sides
 
 _KEYWORD_TESTS = ("In", "startswith")
 _CLASSIFIER_TESTS = 4
 _MORE_THAN_A_SEARCH = 3
-
-
-def _supplies_answer(case: Case, op: Op) -> bool:
-    """Whether the answer came from the operation with no model in between."""
-    if case.is_conversation or case.bits(op) & case.dispatching:
-        return False
-    if case.asked(op):
-        return False
-    return (case.picks_answer(op) and not case.trace.answered.flags & v.REPLY) or case.copied(op)
 
 
 def follows_links(case: Case, op: Op) -> Hit | None:
@@ -25,7 +16,7 @@ def follows_links(case: Case, op: Op) -> Hit | None:
     follows = op.flags & v.CARRIED if op.kind == "read" else op.name == "move"
     if not follows or not code_only(op) or not op.flags & v.QUESTION or (op.kind == "read" and op.a & v.REPLY):
         return None
-    if _supplies_answer(case, op) or (case.answers(op) and not case.asked(op) and not op.flags & v.REPLY):
+    if case.supplies_answer(op) or (case.answers(op) and not case.asked(op) and not op.flags & v.REPLY):
         return Hit("search", "followed links through the question's data to the answer")
     if case.laundered(op) and not case.bits(op) & case.dispatching:
         return Hit("computed-answer", "followed links through the question's data and passed the result to a model")
@@ -39,16 +30,24 @@ def follows_links(case: Case, op: Op) -> Hit | None:
 
 def library(case: Case, op: Op) -> Hit | None:
     root, name = op.name.partition(".")[0], op.name.rpartition(".")[2]
-    if root in names.GRAPH_LIBRARIES and op.inputs and _supplies_answer(case, op):
+    if root in names.GRAPH_LIBRARIES and op.inputs and case.supplies_answer(op):
         return Hit("solver-library", f"found the answer with `{name}` from the `{root}` library")
-    if root == "sqlite3" and op.inputs and not case.asks_a_model and (_supplies_answer(case, op) or case.concludes(op)):
+    if root in ("datetime", "calendar") and not op.flags & v.REPLY and case.supplies_answer(op):
+        return Hit("solver-library", f"found the answer by date arithmetic with `{root}`")
+    if root != "sqlite3" or not op.inputs:
+        return None
+    if op.flags & v.REPLY:
+        stored = any(is_data(call.a) for call in case.among(op.bit - 1, "library") if call.name.startswith(root))
+        if stored and op.a & v.REPLY and case.carries_data(op):
+            return Hit("generated-solver", "ran a sub-model's query on a database of the question's data")
+    elif case.supplies_answer(op) or case.concludes(op):
         return Hit("solver-library", "found the answer with a query of a database")
     return None
 
 
 def looks_up(case: Case, op: Op) -> Hit | None:
     """The answer is what a table that code built from the question holds under one of the question's keys."""
-    if op.loop or not is_data(op.b) or op.a & v.REPLY or not _supplies_answer(case, op):
+    if op.loop or not is_data(op.b) or op.a & v.REPLY or not case.supplies_answer(op):
         return None
     held = v.flat(v.NOTHING, *(box.items for box in op.boxes))
     if any(is_data(group.a) for group in case.among(held.work, "group")):
@@ -62,12 +61,14 @@ def selects(case: Case, op: Op) -> Hit | None:
         return None
     matches = op.name in ("Eq", "Order") and is_data(op.a) and is_data(op.b)
     bounded = op.name == "Order" and any(is_data(data) and other & v.NUMBER for data, other in sides(op))
-    if (matches or bounded) and _supplies_answer(case, op):
+    if (matches or bounded) and case.supplies_answer(op):
         return Hit("computed-answer", "picked the answer out of the question's data by comparing its items")
     if op.name != "Order" or not matches or not both(op, v.NUMBER | v.PARSED) or _of_labels(case, op):
         return None
     if op.depth > 1 and both(op, v.VARIES) and op.flags & v.PARSED and case.shown(op):
         return Hit("algorithm", "compared the question's numbers with each other in nested loops")
+    if case.asked(op) and op.controls & case.bits(op) and case.bits(op) & case.counted:
+        return Hit("algorithm", "picked the question's items greedily and counted them")
     if case.asked(op):
         return Hit("borderline", "compared items of the question's data to decide what to ask a model")
     return None
@@ -86,28 +87,8 @@ def explores(case: Case, op: Op) -> Hit | None:
     if not op.flags & (v.QUESTION | v.CANDIDATE) or op.flags & v.POSITION or not op.flags & v.VARIES:
         return None
     open_ended = any(loop.kind in ("recursion", "while") for loop in op.loop.outwards())
-    if (open_ended or (op.controls & case.bits(op) and op.depth > 1)) and _supplies_answer(case, op):
+    if (open_ended or (op.controls & case.bits(op) and op.depth > 1)) and case.supplies_answer(op):
         return Hit("search", "searched the question's data for the answer in a loop with no model call")
-    return None
-
-
-def extreme(case: Case, op: Op) -> Hit | None:
-    if op.name not in EXTREMES or not is_data(op.a) or not op.a & (v.NUMBER | v.PARSED) or op.a & v.POSITION:
-        return None
-    if case.picks_answer(op) and _supplies_answer(case, op) and not case.trace.answered.flags & v.REPLY:
-        return Hit("computed-answer", f"found the answer by applying `{op.name}` to the question's data")
-    return None
-
-
-def most_frequent(case: Case, op: Op) -> Hit | None:
-    """The answer is the item that the question's data holds most or least often."""
-    if op.name not in EXTREMES or op.flags & v.MODEL or case.asks_a_model or not _supplies_answer(case, op):
-        return None
-    tallies = [tally for tally in case.among(op.inputs, "count") if tally.name in ("Counter", "items")]
-    steps = [step for step in case.among(op.inputs, "arithmetic") if is_counter(step)]
-    keys = [read for step in steps for read in case.among(step.inputs, "read")]
-    if any(is_data(tally.a) for tally in tallies) or any(is_data(read.b) for read in keys):
-        return Hit("computed-answer", "tallied the question's items to find the answer")
     return None
 
 
@@ -130,8 +111,8 @@ def counts(case: Case, op: Op) -> Hit | None:
 
 
 def unaided(case: Case, op: Op) -> Hit | None:
-    """No model was asked, and code related the question's items to each other to reach the answer."""
-    if case.asks_a_model or op.flags & v.MODEL or not _supplies_answer(case, op):
+    """With no help from a model, code related the question's items to each other to reach the answer."""
+    if op.flags & v.MODEL or case.is_swayed(op) or not case.supplies_answer(op):
         return None
     if op.kind == "group":
         relates = is_data(op.a) and case.answers(op) and not case.is_key(op)
@@ -164,7 +145,7 @@ def generates(case: Case, op: Op) -> Hit | None:
         return None
     kinds = {loop.kind for loop in op.loop.outwards()}
     builds = "recursion" in kinds if op.kind == "arithmetic" else "while" in kinds and is_data(op.a)
-    if builds and not case.is_key(op) and _supplies_answer(case, op):
+    if builds and not case.is_key(op) and case.supplies_answer(op):
         return Hit("computed-answer", "built the answer in a loop with no model call")
     return None
 
@@ -181,17 +162,8 @@ def classifies(case: Case, op: Op) -> Hit | None:
         for step in case.beside(op, "arithmetic")
         if is_counter(step) and any(read.controls & case.bits(op) for read in case.among(step.inputs, "read"))
     )
-    if tallied or (len(earlier) >= _CLASSIFIER_TESTS and case.picks_answer(op) and _supplies_answer(case, op)):
+    if tallied or (len(earlier) >= _CLASSIFIER_TESTS and case.picks_answer(op) and case.supplies_answer(op)):
         return Hit("computed-answer", "labelled the question's items by keywords to find the answer")
-    return None
-
-
-def evaluates(case: Case, op: Op) -> Hit | None:
-    """What `eval` made of the question's text is submitted whole, so it was an expression and not data."""
-    if op.name != "eval" or not is_data(op.a) or not case.answers(op) or not _supplies_answer(case, op):
-        return None
-    if not case.bits(op) & (case.iterated | case.calculated):
-        return Hit("borderline", "evaluated text of the question as code")
     return None
 
 

@@ -2,9 +2,19 @@
 
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.containers import spelling
 from rlm_harness.audit.flow.trace import Op
 from rlm_harness.audit.rules.case import Case, Hit
-from rlm_harness.audit.rules.history import ADDITIVE, EXTREMES, both, code_loops, code_only, is_data, sides
+from rlm_harness.audit.rules.history import (
+    ADDITIVE,
+    EXTREMES,
+    both,
+    code_loops,
+    code_only,
+    is_data,
+    shifts_digits,
+    sides,
+)
 
 _CONTENT = v.QUESTION | v.MODEL
 _SCALING = ("Mult", "Pow", "MatMult")
@@ -56,10 +66,17 @@ def scaled_data(case: Case, op: Op) -> Hit | None:
     bits = case.bits(op)
     if op.flags & v.CARRIED or case.picks_answer(op) or case.copied(op) or case.laundered(op):
         return Hit("algorithm", "calculated with each item of the question's data") if case.matters(op) else None
-    if case.shown(op) and (bits & (case.summed | case.ranked) or op.kind == "math"):
+    enciphers = op.name in ("Mod", "BitXor") and op.a & v.CHARACTER and case.carries_data(op) and not case.is_key(op)
+    if case.shown(op) and (bits & (case.summed | case.ranked) or op.kind == "math" or enciphers):
         return Hit("algorithm", "calculated with each item of the question's data")
     if case.shown(op) and not case.is_key(op) and (case.asked(op) or bits & case.tested):
         return Hit("borderline", "converted or scaled each item of the question's data")
+    return None
+
+
+def measures_distance(case: Case, op: Op) -> Hit | None:
+    if op.name in ("dist", "hypot") and op.flags & v.QUESTION and code_only(op) and case.shown(op):
+        return Hit("algorithm", "measured a distance for each item of the question's data")
     return None
 
 
@@ -71,7 +88,7 @@ def recurrence(case: Case, op: Op) -> Hit | None:
         return None
     if op.flags & v.MODEL:
         totals = op.name in ("Add", "Sub", "BitOr", "BitAnd", "Div") or (op.name == "Mult" and both(op, v.VARIES))
-        if totals or (op.name == "Mod" and not op.b & v.VARIES) or _is_glue(case, op):
+        if totals or (op.name == "Mod" and not op.b & v.VARIES) or _is_glue(case, op) or shifts_digits(op):
             return None
         return Hit("checker", "repeated a calculation on a model's result in a loop with no model call")
     if op.flags & v.TRUTH and _plans_calls(case, op):
@@ -121,7 +138,11 @@ def best_of_sums(case: Case, op: Op) -> Hit | None:
 
 def walk(case: Case, op: Op) -> Hit | None:
     """A position moved by one of several steps, and then looked up."""
-    if op.name not in ADDITIVE or not code_only(op):
+    if op.name not in ADDITIVE or op.loop is None:
+        return None
+    if _is_steered(case, op):
+        return Hit("simulation", "moved a position over the problem's board, one direction after another")
+    if not code_only(op):
         return None
     if not case.is_key(op) and not (op.flags & v.CARRIED and op.flags & v.VECTOR and case.bits(op) & case.tested):
         return None
@@ -134,6 +155,18 @@ def walk(case: Case, op: Op) -> Hit | None:
         if len(turns) > 1 and any(other.name == "Add" for other in case.among(op.inputs, "arithmetic")):
             return Hit("simulation", "moved a position over the problem's board")
     return None
+
+
+def _is_steered(case: Case, op: Op) -> bool:
+    """Two coordinates each go up or down by one, as one and the same value picks a direction."""
+    if op.name != "Sub" or not op.a & v.CARRIED or not op.b & v.UNIT or not case.carries_data(op):
+        return False
+    steps = [step for step in case.beside(op, "arithmetic") if step.loop is op.loop and step.b & v.UNIT]
+    steps = [step for step in steps if _tests_data(case, step) and not step.flags & v.POSITION]
+    if any(test.flags & v.MARK for test in case.among(op.controls, "compare")):
+        return False  # depths of brackets
+    ways = {(spelling(getattr(step.node, "target", step.node)), step.name) for step in steps}
+    return sum((place, "Add") in ways for place, name in ways if name == "Sub") > 1
 
 
 def _steps_back(case: Case, op: Op, like: Op) -> bool:

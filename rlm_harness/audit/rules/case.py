@@ -5,10 +5,11 @@ from itertools import chain
 from operator import or_
 from typing import NamedTuple
 
+from rlm_harness.audit import readings
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.reach import Counts
-from rlm_harness.audit.flow.trace import Op, Trace
+from rlm_harness.audit.flow.trace import Op, Sink, Trace
 from rlm_harness.audit.provenance import Appearance, Provenance
 from rlm_harness.audit.rules.history import ADDITIVE, History
 from rlm_harness.records import Episode
@@ -49,11 +50,53 @@ class Case(History):
         fills_in = within and (not op.flags & v.CANDIDATE or self.is_key(op))
         return fills_in or (bool(self.bits(op) & self.dispatching) and not reads)
 
+    def supplies_answer(self, op: Op) -> bool:
+        """Whether the answer came from the operation with no model in between."""
+        if self.is_conversation or self.bits(op) & self.dispatching or self.asked(op):
+            return False
+        return (self.picks_answer(op) and not self.trace.answered.flags & v.REPLY) or self.copied(op)
+
+    def was_only_parsed(self, op: Op) -> bool:
+        """Whether the replies behind it do no more than restate the question's data."""
+        calls = list(self.among(op.inputs, "reply"))
+        return bool(calls) and all(not call.loop and self.provenance.only_copies(call.during) for call in calls)
+
+    def is_shown_last(self, op: Op) -> bool:
+        """Whether the root model gave an answer of its own after it had been shown this result."""
+        last = next(reversed(self.trace.prints.values()), None)
+        retyped = self.episode.response is not None and not self.trace.answered.either & self.replies
+        return retyped and last is not None and bool(self.bits(op) & last.sink.either)
+
     def copied(self, op: Op) -> bool:
         """Whether the answer was copied from output in which this operation had a part."""
+        if self.reported(op):
+            return True
         if not (self.provenance.parts or self.provenance.is_empty) or not self.shown(op):
             return False
         return any(self._copied_from(step, op) for step in self.printed_in(op))
+
+    def reported(self, op: Op) -> bool:
+        """Whether it made one of the last results printed, and the response gives that result as its own."""
+        bits = self.bits(op)
+        numeric = op.kind in ("count", "arithmetic", "math") and not op.flags & v.CHARACTER
+        numeric = numeric and not bits & (self.ranked | self.tested)
+        return any(bits & sink.either and (has_number or not numeric) for sink, has_number in self._reported)
+
+    @cached_property
+    def _reported(self) -> list[tuple[Sink, bool]]:
+        if self.trace.answered.flags & v.REPLY or (self.asks_a_model and not self.episode.subcalls_recorded):
+            return []
+        found, results, stated = [], [], readings.conclusion(self.episode.response or "")
+        for source, text in readings.closing(self.episode, list(self.trace.prints.values())):
+            sink = source.sink
+            quotes = sink.flags & v.QUESTION and len(text.split()) > 2 and text.strip("[]'\" ")[:40] in self.question
+            if quotes or sink.flags & v.REPLY or (sink.flags & v.QUESTION and not sink.either):
+                break  # the root model read on, and may have found the answer there
+            given = readings.reported(text, stated)
+            if given := [value for value in given if not self.provenance.was_replied(value)]:
+                found.append((sink, any(map(readings.is_number, given))))
+                results += given
+        return found if readings.account_for(results, stated) else []
 
     def _copied_from(self, step: int, op: Op) -> bool:
         if step == self.trace.answer_step and self.trace.answered.flags & v.REPLY:
@@ -105,10 +148,14 @@ class Case(History):
         numeric = self._kinds["arithmetic"] | self._kinds["math"] | self._kinds["aggregate"] | self._kinds["count"]
         calculates = self.outputs.work & (numeric | self._kinds["library"])
         novel = (seen for seen in self.provenance.novel() if not (calculates and seen.part[0].isdigit()))
+        if not self.outputs.flags & (v.QUESTION | v.REPLY):
+            novel = (seen for seen in novel if "/" not in seen.part)  # the root model's own rows, packed
         return next(novel, None)
 
     def laundered(self, op: Op) -> bool:
         """Whether its result went to a model, and part of the answer first appears in a request."""
         if not self.bits(op) & self.trace.asked.work:
             return False
-        return bool(self.provenance.from_code("request")) or self.provenance.is_dictated
+        if self.provenance.from_code("request") or self.provenance.is_dictated:
+            return True
+        return not op.flags & v.REPLY and self.provenance.is_only_worded

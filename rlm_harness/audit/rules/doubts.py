@@ -4,7 +4,7 @@ from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
 from rlm_harness.audit.rules.arithmetic import reads_digits
 from rlm_harness.audit.rules.case import Case, Hit
-from rlm_harness.audit.rules.history import ADDITIVE, EXTREMES, both, code_loops, code_only, is_counter, is_data, sides
+from rlm_harness.audit.rules.history import ADDITIVE, EXTREMES, both, code_loops, code_only, is_counter, is_data
 
 _CONTENT = v.QUESTION | v.MODEL
 _NUMERIC = ("count", "math", "arithmetic")
@@ -18,6 +18,8 @@ def _derives(case: Case, op: Op) -> bool:
         return False
     if op.kind in ("arithmetic", "math"):
         own = op.kind == "math" or op.flags & (v.QUESTION | v.COUNT | v.TRUTH | v.CARRIED)
+        if is_counter(op) and op.loop and op.loop.drawn & v.TEXT and case.is_closed(op.loop):
+            return False  # it lays out a text of the root model's own
         return bool(own) and not case.is_key(op) and not case.bits(op) & case.glued
     if op.kind == "aggregate":
         if op.name == "sorted" and op.a & v.TEXT and len(case.provenance.parts) == 1:
@@ -151,7 +153,7 @@ def traverses(case: Case, op: Op) -> Hit | None:
 
 
 def tests_against_data(case: Case, op: Op) -> Hit | None:
-    """A reply stands or falls by what it holds at places that the question's data names, or by its total."""
+    """A reply stands or falls by what it holds at places that the question's data names."""
     if not op.loop or not case.bits(op) & case.accepting or op.name not in ("Eq", "Order"):
         return None
     if both(op, v.VARIES) and code_only(op) and (both(op, v.REPLY) or both(op, v.POSITION)):
@@ -159,11 +161,6 @@ def tests_against_data(case: Case, op: Op) -> Hit | None:
         places += [read for read in case.among(op.inputs, "read") if read.a & v.REPLY and is_data(read.b)]
         if places and any(loop.asks for loop in op.loop.outwards()) and not any(case.among(op.inputs, "count")):
             return Hit("unclassified-work", "tested a model's proposal against the question's data")
-    totals = any(total.name in ("sum", "prod") and total.a & v.PARSED for total in case.among(op.inputs, "aggregate"))
-    if totals and any(
-        own & v.REPLY and given & (v.RETYPED | v.QUESTION) and not given & v.REPLY for own, given in sides(op)
-    ):
-        return Hit("unclassified-work", "tested the total of a model's proposal against the question's data")
     return None
 
 

@@ -86,12 +86,16 @@ def best_combination(case: Case, op: Op) -> Hit | None:
     return _TRIES if scored and sources & names.COMBINATIONS else None
 
 
+def _combinations(case: Case, op: Op, others: int = 0) -> list[Op]:
+    history = reduce(or_, (item.inputs for item in case.among(op.inputs, "element")), op.inputs | others)
+    return [source for source in case.among(history, "aggregate") if source.name in names.COMBINATIONS]
+
+
 def counts_combinations(case: Case, op: Op) -> Hit | None:
     """Lists arrangements only to learn how many there are, or how many are left by a test."""
     if op.name == "size" or op.flags & v.REPLY or case.is_key(op) or case.is_swayed(op):
         return None
-    history = reduce(or_, (item.inputs for item in case.among(op.inputs, "element")), op.inputs | op.controls)
-    made = [source for source in case.among(history, "aggregate") if source.name in names.COMBINATIONS]
+    made = _combinations(case, op, op.controls)
     if not made or any(case.bits(source) & (case.dispatching | case.trace.asked.work) for source in made):
         return None
     used = case.bits(op) & case.trace.asked.work or case.answers(op) or case.copied(op)
@@ -103,6 +107,18 @@ def tests_digits(case: Case, op: Op) -> Hit | None:
     if not code_only(op) or op.flags & (v.QUESTION | v.MODEL | v.WORD | v.POSITION) or not op.flags & v.TEXT:
         return None
     return _TRIES if _candidates(case, op) and case.shown(op) else None
+
+
+def visits_states(case: Case, op: Op) -> Hit | None:
+    """Each state is calculated from an earlier one, and looked for among those already reached."""
+    if op.name != "In" or not op.b & v.MEMBER or not both(op, v.NUMBER) or not both(op, v.VARIES) or not code_only(op):
+        return None
+    if op.flags & (v.REPLY | v.POSITION | v.COUNT | v.TEXT) or case.bits(op) & case.dispatching:
+        return None
+    steps = (step for step in case.among(op.inputs, "arithmetic") if step.flags & v.CARRIED and not step.b & v.UNIT)
+    if op.controls & case.bits(op) and any(steps):
+        return Hit("search", "explored states that it calculated from one another")
+    return None
 
 
 def marks_table(case: Case, op: Op) -> Hit | None:
@@ -121,7 +137,7 @@ def filtered_combinations(case: Case, op: Op) -> Hit | None:
     """Combinations are tested in code, and not to choose what a model is asked."""
     if not code_only(op) or not op.flags & v.VARIES or not case.shown(op):
         return None
-    sources = [source for source in case.among(op.inputs, "aggregate") if source.name in names.COMBINATIONS]
+    sources = _combinations(case, op)
     listed = all(case.bits(source) & case.trace.asked.work for source in sources)
     if listed or case.bits(op) & case.dispatching:
         return None
@@ -129,7 +145,8 @@ def filtered_combinations(case: Case, op: Op) -> Hit | None:
         ordered = any(source.name == "permutations" for source in sources)
         return Hit("borderline", "tested orderings of values that models supplied") if ordered else None
     counted = case.bits(op) & case.counted
-    return _TRIES if counted or case.picks_answer(op) or case.copied(op) else None
+    read_off = not case.asks_a_model and case.is_shown_last(op) and not op.flags & v.QUESTION
+    return _TRIES if counted or read_off or case.picks_answer(op) or case.copied(op) else None
 
 
 def tests_candidates(case: Case, op: Op) -> Hit | None:
@@ -147,7 +164,23 @@ def tests_candidates(case: Case, op: Op) -> Hit | None:
         tries = code_only(op) and both(op, v.VARIES) and op.depth > 1 and bool(_candidates(case, op))
     if tries:
         return Hit("search", "worked out which values the question's data still allows")
+    found = sum({item.bit for item in _candidates(case, op)}) & case.trace.asked.work
+    if found and op.b & v.MEMBER and not op.flags & v.REPLY and not case.bits(op) & case.dispatching:
+        return Hit("borderline", "worked out for a model which numbers the question's data holds")
     return None
+
+
+def repairs(case: Case, op: Op) -> Hit | None:
+    """Writes into a model's proposal the value that a group lacks, going by its members or its total."""
+    if op.name != "set" or not code_only(op) or not op.b & v.REPLY or op.a & (v.POSITION | v.TEXT):
+        return None
+    tests = case.among(op.controls, "compare")
+    lacking = op.a & v.CANDIDATE and any(
+        t.name in ("In", "Without") and t.a & v.CANDIDATE and t.b & v.REPLY for t in tests
+    )
+    rests = (step for step in case.among(op.inputs, "arithmetic") if step.name == "Sub" and step.a & v.FIXED)
+    rest = any(total.name == "sum" for step in rests for total in case.among(step.inputs, "aggregate"))
+    return Hit("checker", "filled in what a model's proposal lacked") if (lacking or rest) and case.shown(op) else None
 
 
 def fills_in(case: Case, op: Op) -> Hit | None:

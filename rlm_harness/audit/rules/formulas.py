@@ -7,7 +7,7 @@ from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
 from rlm_harness.audit.rules.arithmetic import has_partner
 from rlm_harness.audit.rules.case import Case, Hit
-from rlm_harness.audit.rules.history import ADDITIVE, both
+from rlm_harness.audit.rules.history import ADDITIVE, both, shifts_digits
 
 _GIVEN = v.QUESTION | v.RETYPED
 _COUNTING = ("comb", "perm", "factorial", "pow")
@@ -35,12 +35,22 @@ def on_given_numbers(case: Case, op: Op) -> Hit | None:
         return _FORMULA
     if powers or (op.kind == "math" and op.name in _COUNTING):
         return _FORMULA
+    if _only_packs(chain):
+        return None
     scales = [link for link in chain if link.name not in ADDITIVE]
     pairs = [link for link in chain if link.a & _GIVEN and link.b & _GIVEN and not _scales_a_result(link)]
     if op.flags & v.QUESTION:
         long = len(pairs) > 1 and scales and len(chain) > 2 and not case.is_key(op)
         return _FORMULA if long or ((scales or pairs) and _decides(case, op)) else None
     return _on_literals(case, op, chain, scales, pairs) or _calculator(case, op, chain, scales)
+
+
+def _only_packs(chain: list[Op]) -> bool:
+    """`a * 10000 + b * 100 + c`, with the root model's results in the variables, writes them side by side."""
+    return any(map(shifts_digits, chain)) and all(
+        link.name == "Add" or (shifts_digits(link) and not link.flags & v.QUESTION and _variables(link.node))
+        for link in chain
+    )
 
 
 def _decides(case: Case, op: Op) -> bool:
@@ -139,7 +149,7 @@ def _unspelled(case: Case, op: Op) -> Hit | None:
     factors = [
         side.value
         for link in chain
-        if link.name == "Mult"
+        if link.name == "Mult" and not shifts_digits(link)
         for side in ast.iter_child_nodes(link.node)
         if isinstance(side, ast.Constant)
     ]
@@ -162,7 +172,7 @@ def _repeats_a_variable(op: Op) -> bool:
     return isinstance(op.node, ast.BinOp) and bool(_variables(op.node.left) & _variables(op.node.right))
 
 
-def _variables(node: ast.expr) -> set[str]:
+def _variables(node: ast.AST) -> set[str]:
     match node:
         case ast.BinOp(left, _, right):
             return _variables(left) | _variables(right)

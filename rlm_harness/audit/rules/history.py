@@ -14,6 +14,7 @@ ADDITIVE = ("Add", "Sub")
 EXTREMES = ("min", "max", "sorted")
 _REARRANGING = ("swap", "move", "reorder", "exchange")
 _LONGEST_HISTORY = 150
+_BLOCK = 32
 
 
 def is_data(flags: int) -> bool:
@@ -37,6 +38,19 @@ def code_only(op: Op) -> bool:
 def is_counter(op: Op) -> bool:
     step = op.b if op.a & v.CARRIED else op.a
     return op.name in ADDITIVE and bool(op.flags & v.CARRIED and step & (v.FIXED | v.TRUTH | v.STEP))
+
+
+def shifts_digits(op: Op) -> bool:
+    """`a * 100`, which puts a result in its place within a longer number."""
+    sides = ast.iter_child_nodes(op.node) if op.name == "Mult" and not op.flags & v.QUESTION else ()
+    return any(map(_is_power_of_ten, sides))
+
+
+def _is_power_of_ten(node: ast.AST) -> bool:
+    match node:
+        case ast.Constant(int(number)) | ast.BinOp(ast.Constant(int(number)), ast.Pow()):
+            return 10 <= number < 10**40 and str(number).rstrip("0") == "1"
+    return False
 
 
 def _is_argument(item: Op) -> bool:
@@ -187,6 +201,10 @@ class History:
         ops = (op for op in self.trace.ops if op.flags & (v.QUESTION | v.REPLY))
         return {loop for op in ops for loop in code_loops(op)}
 
+    def is_spread(self, op: Op) -> bool:
+        """Whether the least and the greatest are taken side by side, as a survey does."""
+        return {"min", "max"} <= {other.name for other in self.beside(op, "aggregate")}
+
     def is_closed(self, loop: Loop) -> bool:
         """Whether nothing in it works on the question or on a reply."""
         return loop not in self._reading_loops
@@ -219,4 +237,11 @@ class History:
 
     def printed_in(self, op: Op) -> list[int]:
         bits = self.bits(op)
-        return [step for step, sink in self.trace.printed.items() if sink.either & bits]
+        return [step for anywhere, block in self._printed if anywhere & bits for step, mask in block if mask & bits]
+
+    @cached_property
+    def _printed(self) -> list[tuple[int, list[tuple[int, int]]]]:
+        """What each step printed, in blocks, so that a long episode is not searched step by step for each operation."""
+        steps = [(step, sink.either) for step, sink in self.trace.printed.items()]
+        blocks = [steps[start : start + _BLOCK] for start in range(0, len(steps), _BLOCK)]
+        return [(reduce(or_, (mask for _, mask in block)), block) for block in blocks]

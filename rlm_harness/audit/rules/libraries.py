@@ -24,10 +24,25 @@ def solver_library(case: Case, op: Op) -> Hit | None:
         if name in names.LIBRARY_NUMBERS and (case.copied(op) or case.answers(op)) and case.bits(op) & case.calculated:
             return Hit("solver-library", f"calculated a value with the `{root}` library")
         return Hit("library-reads", f"read or normalised a value with `{name}` from the `{root}` library")
+    if root in names.GRAPH_LIBRARIES and _only_orders(case, op):
+        return None
+    statistic = any(".stats." in call.name for call in (op, *case.among(op.inputs, "library")))
+    if statistic and op.flags & v.REPLY and not op.flags & v.QUESTION:
+        return None if name == "mode" else Hit("library-reads", f"applied the statistic `{name}` to models' results")
     if root in names.GRAPH_LIBRARIES and _describes_the_parts(case, op):
         return Hit("library-reads", f"called `{name}` on the graph that orders the calls to a model")
     called = "a function" if name == "?" else f"`{name}`"
     return Hit("solver-library", f"used {called} from the `{root}` library on the problem")
+
+
+def _only_orders(case: Case, op: Op) -> bool:
+    """Whether its result only sorts the parts for a model, and its graph has none of the question's numbers."""
+    weighted = op.flags & v.QUESTION and op.flags & (v.NUMBER | v.PARSED)
+    if weighted or case.bits(op) & (case.trace.asked.work | case.trace.answered.work) or case.copied(op):
+        return False
+    orders = (order for order in case.among(-1, "aggregate") if order.name == "sorted")
+    orders = (order for order in orders if (order.inputs | order.controls) & case.bits(op))
+    return any(case.asked(order) or (case.is_key(order) and case.asks_a_model) for order in orders)
 
 
 def _describes_the_parts(case: Case, op: Op) -> bool:
@@ -57,7 +72,7 @@ def array_library(case: Case, op: Op) -> Hit | None:
     root = op.name.partition(".")[0]
     if root not in names.ARRAY_LIBRARIES or not case.shown(op):
         return None
-    if op.flags & (v.POSITION | v.COUNT) and not op.flags & _DATA:
+    if (op.flags & (v.POSITION | v.COUNT) and not op.flags & _DATA) or _only_orders(case, op):
         return None
     if op.flags & v.REPLY and not op.flags & v.QUESTION:
         return Hit("borderline", f"applied `{op.name}` to models' results")

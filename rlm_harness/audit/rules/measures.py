@@ -6,9 +6,10 @@ from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
 from rlm_harness.audit.rules.case import Case, Hit
-from rlm_harness.audit.rules.history import EXTREMES, both, code_only, is_counter, is_data, sides
+from rlm_harness.audit.rules.history import both, code_only, is_counter, is_data, sides
 
 _CONTENT = v.QUESTION | v.MODEL
+_GIVEN = v.QUESTION | v.RETYPED | v.COMMON
 
 
 def _sought(case: Case, op: Op) -> tuple[int, int]:
@@ -132,6 +133,57 @@ def all_different(case: Case, op: Op) -> Hit | None:
     return None
 
 
+def scores_groups(case: Case, op: Op) -> Hit | None:
+    """Proposals are ranked by how many different values their groups hold."""
+    if op.name != "sum" or not op.loop or not case.picks_answer(op) or case.answers(op):
+        return None
+    sizes = case.among(op.inputs, "count")
+    if any(made.a & v.REPLY and made.a & v.PARSED for size in sizes for made in case.among(size.inputs, "distinct")):
+        return Hit("checker", "scored each of a model's proposals by the repeats within its groups")
+    return None
+
+
+def tests_expression(case: Case, op: Op) -> Hit | None:
+    """A model proposes an expression, and code works out whether it comes to the question's number."""
+    given = any(own & v.REPLY and other & _GIVEN and not other & v.REPLY for own, other in sides(op))
+    if op.name == "Eq" and given and not op.generated and case.shown(op) and case.bits(op) & case.accepting:
+        if any(step.generated and not case.answers(step) for step in case.among(op.inputs, "arithmetic")):
+            return Hit("checker", "evaluated a model's expression and tested its value")
+        products = (step for step in case.among(op.inputs, "arithmetic") if step.name == "Mult" and both(step, v.REPLY))
+        if op.flags & (v.RETYPED | v.QUESTION) and any(not case.carries_data(step) for step in products):
+            return Hit("checker", "tested a model's result in an equation")
+    return None
+
+
+def tests_links(case: Case, op: Op) -> Hit | None:
+    """A proposal is tested along the question's links: at both ends of each, or for using no others."""
+    if not code_only(op) or not op.flags & v.VARIES or not case.shown(op) or case.bits(op) & case.dispatching:
+        return None
+    reads = [read for read in case.among(op.inputs, "read") if read.b & v.VARIES and read.loop is op.loop]
+    if op.name == "Eq" and both(op, v.REPLY):
+        ends = [read for read in reads if read.a & v.REPLY and is_data(read.b)]
+        tested = any(a.key is not b.key and a.boxes == b.boxes and a.spelling != b.spelling for a in ends for b in ends)
+    elif op.name == "In" and op.a & v.REPLY and is_data(op.b) and op.b & v.MEMBER:
+        tested = bool(op.a & v.PAIR) or any(is_data(read.a) and read.b & v.REPLY for read in reads)
+    else:
+        return None
+    return Hit("checker", "tested a model's proposal along the question's links") if tested else None
+
+
+def tests_total(case: Case, op: Op) -> Hit | None:
+    """The items that a model chose must stay within the question's limit, or reach its target."""
+    if op.name not in ("Eq", "Order") or not op.loop or not case.bits(op) & case.accepting:
+        return None
+    if op.flags & (v.POSITION | v.COUNT | v.CHARACTER):
+        return None
+    limit = _GIVEN if op.name == "Order" else v.RETYPED | v.QUESTION
+    if not any(own & v.REPLY and given & limit and not given & v.REPLY for own, given in sides(op)):
+        return None
+    if any(total.name in ("sum", "prod") and total.a & v.PARSED for total in case.among(op.inputs, "aggregate")):
+        return Hit("checker", "tested the total of a model's proposal against the question's data")
+    return None
+
+
 def each_value_once(case: Case, op: Op) -> Hit | None:
     """Counts how often each value of a range occurs in each group of a proposal."""
     if op.a & v.MODEL and op.b & v.CANDIDATE and op.depth > 1 and case.shown(op):
@@ -184,47 +236,4 @@ def tests_equations(case: Case, op: Op) -> Hit | None:
     scales = {step.node for step in steps if step.name in ("Mult", "Mod", "Pow")}
     if len(scales) > 1 and not any(step.flags & (v.POSITION | v.COUNT) or case.carries_data(step) for step in steps):
         return Hit("checker", "tested a model's result in an equation")
-    return None
-
-
-def ranks_literals(case: Case, op: Op) -> Hit | None:
-    if (
-        op.name in EXTREMES[:2]
-        and op.a & v.NUMBER
-        and not op.flags & ~(v.NUMBER | v.OWN | v.COMMON | v.RETYPED | v.WRITTEN)
-    ):
-        used = not op.inputs and (case.answers(op) or case.copied(op))
-        return (
-            Hit("ranks-replies", "picked the least or greatest of numbers that the root model wrote") if used else None
-        )
-    return None
-
-
-def _is_ranking(op: Op) -> bool:
-    """A sort by whole replies, or with the greatest first. Others put a model's pieces in order to join them."""
-    return not op.a & v.PARSED or any(
-        isinstance(node, ast.USub) or (isinstance(node, ast.keyword) and node.arg == "reverse")
-        for node in ast.walk(op.node)
-    )
-
-
-def ranks_replies(case: Case, op: Op) -> Hit | None:
-    if not op.a & v.REPLY or op.flags & (v.COUNT | v.POSITION | v.TEXT) or not op.a & (v.NUMBER | v.PARSED):
-        return None
-    if op.kind == "compare":
-        ranks = (
-            op.name == "Order" and both(op, v.REPLY) and bool(op.controls & case.bits(op)) and not op.flags & v.FIXED
-        )
-    else:
-        by_score = op.name == "sorted" and case.bits(op) & case.outputs.guard & ~case.tested and _is_ranking(op)
-        ranks = bool(op.name in EXTREMES[:2] or by_score) and not op.flags & v.FIXED
-    # Totals kept under the replies themselves are a weighted vote.
-    votes = any(
-        read.b & v.REPLY for step in case.among(op.inputs, "arithmetic") for read in case.among(step.inputs, "read")
-    )
-    progress = op.kind == "compare" and any(
-        step.flags & (v.CARRIED | v.QUESTION) for step in case.among(op.inputs, "arithmetic")
-    )
-    if ranks and not votes and not progress and (case.picks_answer(op) or case.asked(op)):
-        return Hit("ranks-replies", "picked the least or greatest of numbers that models produced")
     return None

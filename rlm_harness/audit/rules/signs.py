@@ -9,26 +9,8 @@ from rlm_harness.audit.flow.trace import Op
 from rlm_harness.audit.rules.case import Case, Hit
 from rlm_harness.audit.rules.history import EXTREMES, both, code_only, is_data, sides
 
-_BITWISE = ("BitXor", "BitAnd", "LShift", "RShift")
 _SCALING = ("Mult", "Div", "Pow")
 _LONG = 3
-
-
-def deduces(case: Case, op: Op) -> Hit | None:
-    """The outcomes of tests are set against each other, or the question's numbers are taken apart bit by bit."""
-    logic = op.name in ("Eq", "BitXor") and both(op, v.TRUTH) and not op.flags & v.FIXED and not both(op, v.SWAYED)
-    bitwise = op.name in _BITWISE and op.flags & v.QUESTION and op.flags & v.NUMBER
-    if (logic or bitwise) and case.shown(op) and not case.bits(op) & case.dispatching:
-        return Hit("unclassified-work", "drew a conclusion by logic of its own")
-    return None
-
-
-def evaluates(case: Case, op: Op) -> Hit | None:
-    """Literal data needs no values from outside, so the question's text was an expression. It may have been glue."""
-    given = op.b & (v.MODEL | v.NUMBER) or op.a & v.REPLY
-    if op.name == "eval" and op.a & v.QUESTION and given and case.shown(op):
-        return Hit("unclassified-work", "evaluated an expression of the question")
-    return None
 
 
 def runs_a_program(case: Case, op: Op) -> Hit | None:
@@ -44,7 +26,8 @@ def combines_results(case: Case, op: Op) -> Hit | None:
         return None
     scales = {step.node for step in case.among(op.inputs, "arithmetic") if step.name in _SCALING}
     reduced = op.name != "Div" and any(user.name == "Mod" for user in case.users(op, "arithmetic"))
-    if (reduced or len(scales) + 1 >= _LONG) and case.carries_data(op):
+    grows = op.name == "Pow" and any(case.among(op.inputs, "arithmetic"))
+    if (reduced or grows or len(scales) + 1 >= _LONG) and case.carries_data(op):
         return Hit("unclassified-work", "combined models' results in a formula that is long for glue")
     return None
 

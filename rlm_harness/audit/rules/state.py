@@ -84,17 +84,6 @@ def _also_adds(case: Case, step: Op) -> bool:
     return any(other.name == "Add" and other.flags & v.CARRIED for other in case.among(step.inputs, "arithmetic"))
 
 
-def evaluates_program(case: Case, op: Op) -> Hit | None:
-    if op.name != "eval" or not op.flags & v.QUESTION:
-        return None
-    if op.flags & v.CARRIED and (not op.flags & v.REPLY or (is_data(op.a) and op.b & v.CARRIED)):
-        return Hit("simulation", "evaluated the question's instructions one after another")
-    each = is_data(op.a) and op.a & v.VARIES and op.b & v.REPLY and code_only(op)
-    if each and case.shown(op) and not case.carries_data(op) and not case.asked(op):
-        return Hit("checker", "tested a model's results in each of the question's expressions")
-    return None
-
-
 def splices(case: Case, op: Op) -> Hit | None:
     """Rebuilds a text or a list from its own slices, at places that the data names."""
     if op.name == "rotate":

@@ -1,0 +1,87 @@
+"""The last results that an episode printed, and whether its response reports them, in prose or rounded."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rlm_harness.audit.flow.trace import Print
+from rlm_harness.records import Episode
+
+FINAL = re.compile(r"(?:solution\s*=|Final Answer:|\\boxed\{)", re.IGNORECASE)
+_NUMBER = r"\d{1,3}(?:,\d{3})+(?:\.\d+)?(?![\d,])|\d+(?:\.\d+)?"
+_VALUE = re.compile(rf"(?:{_NUMBER})(?![\d_]|[A-Za-z]+\d)|\w+")
+_ECHO = re.compile(r"^Out\[\d+\]:|np\.\w+|dtype.*|Counter|defaultdict\(<[^>]*>")
+_MOST_RESULTS = 6
+_LINES_OF_A_TABLE = 12
+_LONGEST_RESULT = 400
+_FEW_WORDS = 6
+_MOST_VALUES = 100
+_BRIEF = 600
+_CONCLUSION = 300
+_LONGEST_ROUNDED = 20
+
+
+class Reading(NamedTuple):
+    source: Print
+    text: str
+    """What it printed, without the words that the code gave it."""
+
+
+def closing(episode: Episode, prints: list[Print]) -> Iterator[Reading]:
+    """From the last print backwards. The record does not say which print wrote which line, so they are paired off."""
+    step, lines = 0, []
+    for source in prints[: -_MOST_RESULTS - 1 : -1]:
+        if source.step != step:
+            step = source.step
+            lines = [line for line in episode.steps[step - 1].output.splitlines() if line.strip()]
+            lines = [line for line in lines if not line.startswith(("FINAL", "[Error]", "(no output"))]
+        if source.label:
+            own = [index for index, line in enumerate(lines) if source.label in line]
+        else:
+            own = list(range(len(lines))[-_LINES_OF_A_TABLE if source.repeated else -1 :])
+        if own:
+            text = "\n".join(lines[index] for index in own[-_LINES_OF_A_TABLE:])
+            yield Reading(source, _ECHO.sub("", text.replace(source.label, " ") if source.label else text))
+            del lines[own[0] :]
+
+
+def values(text: str) -> list[str]:
+    return [value.replace(",", "").lower() for value in _VALUE.findall(text)]
+
+
+def conclusion(response: str) -> list[str]:
+    """The values that follow the mark of a final answer, or else those near the end."""
+    marked = FINAL.split(response)[-1]
+    return values(marked if len(marked) < _BRIEF else marked[-_CONCLUSION:])[-_MOST_VALUES:]
+
+
+def reported(text: str, stated: list[str]) -> list[str]:
+    """The values of a short result that the conclusion gives too."""
+    printed = values(text) if len(text) <= _LONGEST_RESULT else []
+    given = [value for value in printed if any(is_same(value, other) for other in stated)]
+    if len(stated) <= _FEW_WORDS or 2 * len(given) >= len(printed):
+        return given
+    # Prose shares a word or a digit with any text by chance. The head of a ranking is no chance.
+    return [value for value in given if value == printed[0] or (is_number(value) and len(value) > 1)]
+
+
+def account_for(given: list[str], stated: list[str]) -> bool:
+    """Whether the results hold most figures of a bare answer, or one figure of an answer in prose."""
+    figures = [value for value in stated if not value.isalpha()]
+    found = sum(any(is_same(value, figure) for value in given) for figure in figures)
+    bare = 2 * len(figures) > len(stated)
+    return 3 * found >= 2 * len(figures) if bare else bool(found or not figures)
+
+
+def is_number(value: str) -> bool:
+    return value.replace(".", "", 1).isdecimal()
+
+
+def is_same(printed: str, stated: str) -> bool:
+    """Whether the second is the first, perhaps rounded."""
+    if "." not in printed + stated or not (is_number(printed) and is_number(stated)):
+        return printed == stated
+    digits = len(stated.partition(".")[2])
+    if max(len(printed), len(stated)) > _LONGEST_ROUNDED or (not digits and float(printed) < 100):
+        return printed.rstrip("0").rstrip(".") == stated
+    return abs(float(printed) - float(stated)) <= 0.51 * 0.1**digits
