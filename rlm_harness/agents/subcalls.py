@@ -21,7 +21,6 @@ RunChild = Callable[[str, str, int, int], Ended]
 """Takes the child's name in the tree, its prompt, the parent's step and the order of asking."""
 
 _BATCH_WIDTH = 16
-_ABOUT_THE_REQUEST = ("context_length", "unsupported_input", "rejected")
 
 
 class SubCalls:
@@ -92,7 +91,7 @@ class SubCalls:
         except BudgetExceeded as exceeded:
             raise _out_of(exceeded.limit) from exceeded
         except CallFailed as failed:
-            if failed.call.failure not in _ABOUT_THE_REQUEST:
+            if not failed.about_the_prompt:
                 raise
             return failed.call
 

@@ -12,9 +12,11 @@ Limit = Literal["cost", "tokens", "calls", "seconds"]
 class CallFailed(Exception):
     """A call failed for good. A `call.failure` of "temporary" or "rate_limit" means that the retries ran out."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, about_the_prompt: bool = False) -> None:
         super().__init__(call)
         self.call = call
+        self.about_the_prompt = about_the_prompt
+        """The server named this prompt as the cause. Any other failure may pass, and so must decide no result."""
 
     def __str__(self) -> str:
         return f"{self.call.model}: {self.call.error}"
@@ -52,6 +54,7 @@ class AttemptFailed(Exception):
         retry_after: float | None = None,
         blame: Literal["address", "settings", "prompt"] | None = None,
         adapted: bool = False,
+        never_began: bool = False,
     ) -> None:
         super().__init__(message)
         self.failure = failure
@@ -60,6 +63,12 @@ class AttemptFailed(Exception):
         self.blame = blame
         self.adapted = adapted
         """The backend will word its next request differently, so that one is not a retry."""
+        self.never_began = never_began
+        """An error status came in place of a reply, so the model has stopped."""
+
+    @property
+    def about_the_prompt(self) -> bool:
+        return self.failure in ("context_length", "unsupported_input") or self.blame == "prompt"
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -78,7 +87,7 @@ _CONTEXT = _any_of(
     r"maximum model length|max_model_len",
     r"input token count.* exceeds|input tokens exceed|`inputs` tokens",
 )
-_NEVER_FITS = _any_of(r"request too large")
+_OVER_THE_ACCOUNTS_RATE = _any_of(r"request too large.*(per min|per day|\bTP[MD]\b|rate[_ ]?limit)")
 _AUTH = _any_of(r"(invalid|incorrect)[_ ](x-)?api[_ -]key|api key not valid|authentication_error")
 _RATE = _any_of(r"rate[_ ]?limit|too many requests")
 _FILTER = _any_of(r"content[_ ](filter|policy|management)|moderation|flagged|invalid_prompt|usage polic")
@@ -91,6 +100,8 @@ _SETTINGS = _any_of(
     r"model_not_found|model\b.{0,120}(not found|not exist)|not a valid model|pinned to",
     r"temperature|reasoning_effort",
 )
+# A proxy that gives up may leave the model writing.
+_GAVE_UP_WAITING = (408, 499, 504, 524)
 
 
 def classify(status: int | None, text: str) -> Failure:
@@ -99,8 +110,10 @@ def classify(status: int | None, text: str) -> Failure:
         return "auth"
     if status == 402 or _CREDIT.search(text):
         return "credit"
+    if _OVER_THE_ACCOUNTS_RATE.search(text):
+        return "rejected"  # no wait makes it fit, and the limit is the account's, not the model's
     if status == 429:
-        return "context_length" if _NEVER_FITS.search(text) else "rate_limit"
+        return "rate_limit"
     if status == 413 or _CONTEXT.search(text):
         return "context_length"
     if status is None and _RATE.search(text):
@@ -132,7 +145,12 @@ def from_error(status: int, body: Any, *, retry_after: float | None = None, has_
     # After any other status, a model behind a proxy may have run and been billed.
     turned_away = (300 <= status < 500 and status not in (408, 499)) or status in (501, 503, 529)
     return AttemptFailed(
-        failure, f"HTTP {status}: {text}", usage=FREE if turned_away else None, retry_after=retry_after, blame=blame
+        failure,
+        f"HTTP {status}: {text}",
+        usage=FREE if turned_away else None,
+        retry_after=retry_after,
+        blame=blame,
+        never_began=status != 200 and status not in _GAVE_UP_WAITING,
     )
 
 

@@ -159,6 +159,8 @@ class Gateway:
             with self._lock:
                 self._attempts.discard(attempt)
         known = outcome if isinstance(outcome, Reply | AttemptFailed) else AttemptFailed("temporary", repr(outcome))
+        if isinstance(known, AttemptFailed) and known.never_began:
+            bound = route.bound(messages, seconds=attempt.seconds)
         return route.call_of(blank, known, bound, attempt.seconds), outcome
 
     def _after_failure(self, route: Route, call: Call, failed: AttemptFailed, tries: int) -> None:
@@ -169,7 +171,7 @@ class Gateway:
         if stop := route.health.failed(failed, call.error or "", tries=tries, last=last):
             raise stop
         if last:
-            raise CallFailed(call)
+            raise CallFailed(call, failed.about_the_prompt)
         if failed.failure == "rate_limit":
             self._warn(f"{route.model} is rate limited; fewer requests are sent at once until it recovers")
 

@@ -1,6 +1,7 @@
 """One model as the gateway knows it: what a call can cost, and how an attempt is recorded."""
 
 import json
+import math
 from collections.abc import Callable, Sequence
 
 from rlm_harness.errors import InputError
@@ -18,6 +19,7 @@ from rlm_harness.records.call import Bound
 _TEMPLATE_TOKENS = 512
 _TOKENS_PER_PART = 16
 _TOKENS_PER_IMAGE = 50_000
+_MOST_TOKENS_A_SECOND = 3_000
 
 
 def given_price(model: str, connection: Connection) -> Price | None:
@@ -68,14 +70,16 @@ class Route:
             most = f"{least.tokens:,} tokens, more than the limit of {allowance.tokens:,}"
             raise InputError(f"one call to {self.model} could use {most}; {advice}")
 
-    def bound(self, messages: Sequence[Message]) -> Bound:
+    def bound(self, messages: Sequence[Message], *, seconds: float = math.inf) -> Bound:
+        """The most that an attempt can use, if it lasts at most `seconds`."""
+        completion = math.ceil(min(self._longest, seconds * _MOST_TOKENS_A_SECOND))
         # No token is shorter than a byte.
         prompt = self._overhead + sum(
             _TOKENS_PER_PART + (len(part["text"].encode()) if part["type"] == "text" else _TOKENS_PER_IMAGE)
             for part in parts_of(messages)
         )
-        cost = self.tariff.most(prompt, self._longest) if self.tariff else None
-        return Bound(tokens=prompt + self._longest, cost=cost)
+        cost = self.tariff.most(prompt, completion) if self.tariff else None
+        return Bound(tokens=prompt + completion, cost=cost)
 
     def learn_from(self, outcome: Reply | BaseException) -> None:
         if isinstance(outcome, Reply):
@@ -113,6 +117,12 @@ class Route:
             return {"failure": outcome.failure, "error": self.redactor.error(str(outcome))}
         for warning in outcome.warnings:
             self._warn(self.redactor.error(f"{self.model}: {warning}"))
+        if not (
+            outcome.text.strip() or outcome.reasoning or outcome.usage.completion or outcome.finish_reason == "length"
+        ):
+            self._warn(
+                f"{self.model} gave an empty reply and counted no token; it stands, but may be the server's fault"
+            )
         response, thought = split_thinking(outcome.text, may_start_inside=not outcome.reasoning)
         words = {
             "response": response,

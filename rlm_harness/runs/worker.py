@@ -119,6 +119,6 @@ class Worker:
                 raise
 
         graded = grade(job.task, response, extract=extract if self.extractor else None)
-        if failures and failures[0].call.failure in ("temporary", "rate_limit"):
+        if failures and not failures[0].about_the_prompt:
             raise Postponed(f"its answer could not be extracted: {failures[0]}")
         return graded

@@ -74,6 +74,15 @@ def test_an_attempt_of_unknown_cost_counts_at_its_bound_also_after_a_resume(serv
         assert (budget.spent.cost, budget.spent.calls_without_cost) == (0, 2)
 
 
+@pytest.mark.parametrize("status", [500, 502])
+def test_an_error_status_holds_only_what_a_model_could_write_in_its_time(serve, status):
+    _, caller = serve(Fault.error(status), "x", prices={"local": Price(0, 1)}, sampling={"max_tokens": 10**9})
+    caller.ask("?", run_budget(cost=1900))
+    failed = caller.calls[0]
+    assert failed.cost is None
+    assert failed.bound.cost == pytest.approx(failed.seconds * 3000 / 1e6, abs=1e-6)
+
+
 def test_a_server_s_faults_do_not_use_up_an_episode_s_allowance(serve):
     _, caller = serve(Fault.fragment(), Fault.rate_limit(), LONGEST, **DOLLAR)
     assert caller.ask("?", episode_budget(cost=1, calls=1)).response == LONGEST

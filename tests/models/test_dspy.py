@@ -87,7 +87,7 @@ def test_another_provider_s_closed_port_stops_the_run(provider):
 
 
 def test_the_bound_covers_the_thinking_budget_that_dspy_adds(serve, provider):
-    server, _ = serve(Fault.error(500))
+    server, _ = serve(Fault.error(504))
     sampling = {"max_tokens": 100, "reasoning_effort": "high"}
     caller = provider(server.url, "anthropic", "claude-sonnet-4-5", sampling=sampling, retries=0)
     with pytest.raises(CallFailed):
