@@ -20,7 +20,7 @@ from rlm_harness.audit import audit_episode
 from rlm_harness.errors import EpisodeError, InputError
 from rlm_harness.models import Gateway, dspy_backend
 from rlm_harness.policies import resolve_policy
-from rlm_harness.records import Episode
+from rlm_harness.records import Call, Episode
 from rlm_harness.records.events import Started
 from rlm_harness.repl_rules import sandbox_config
 from rlm_policies import Policy
@@ -67,6 +67,8 @@ class RLM(Loop):
             play(agent, start, answer)
         except INTERRUPTIONS as error:
             raise EpisodeError(str(error), agent.journal.episode()) from error
+        finally:
+            _track_usage(agent.journal.calls())
         episode = agent.journal.episode()
         prediction = predictions[0] if predictions else self._unanswered(episode)
         prediction["episode"], prediction["audit"] = episode, audit_episode(episode, self.policy)
@@ -89,6 +91,15 @@ class RLM(Loop):
     def _unanswered(self, episode: Episode) -> Any:
         trajectory = [step.model_dump(include={"reasoning", "code", "output"}) for step in episode.steps]
         return dspy.Prediction(**dict.fromkeys(self.signature.output_fields), trajectory=trajectory)
+
+
+def _track_usage(calls: list[Call]) -> None:
+    """The calls pass our gateway and not `dspy.LM`, which is what tells DSPy's tracker."""
+    if tracker := dspy.settings.usage_tracker:
+        for call in calls:
+            if not call.failure and call.prompt_tokens is not None and call.completion_tokens is not None:
+                counts = {"prompt_tokens": call.prompt_tokens, "completion_tokens": call.completion_tokens}
+                tracker.add_usage(call.model, counts | {"total_tokens": sum(counts.values())})
 
 
 def _header(inputs: dict[str, Any]) -> Episode:

@@ -177,3 +177,9 @@ def test_a_saved_program_does_not_bring_its_policys_rule_or_limits(tmp_path):
         rlm(prompt="?")
     assert "You have 5 steps" in text_of(server.requests[0])
     assert "code in any way" not in text_of(server.requests[0])
+
+
+def test_dspys_usage_tracker_counts_root_calls_and_sub_calls_once():
+    with ScriptedServer(script(*DELEGATE, sub=successor)) as server, dspy.context(lm=lm_at(server), track_usage=True):
+        (usage,) = rlm_harness.RLM()(prompt="What follows 4?").get_lm_usage().values()
+    assert (usage["prompt_tokens"], usage["completion_tokens"]) == (server.prompt_tokens, server.completion_tokens)
