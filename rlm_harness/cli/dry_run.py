@@ -1,5 +1,7 @@
 """What `run --dry-run` prints."""
 
+import dataclasses
+import json
 from collections import Counter
 
 from rlm_harness.escaping import for_terminal
@@ -30,10 +32,7 @@ def describe(estimate: Estimate, allowance: Allowance) -> str:
     for arm in estimate.arms:
         lines += ["", *_arm_lines(arm)]
     lines += _judging_lines(estimate)
-    parts = [arm.cost for arm in estimate.arms] + ([estimate.judging.cost] if estimate.judging else [])
-    costs = [cost for cost in parts if cost]
-    total = (sum(low for low, _ in costs), sum(high for _, high in costs))
-    lines += ["", f"Estimated cost: {_dollars(total if len(costs) == len(parts) else None)}"]
+    lines += ["", f"Estimated cost: {_dollars(estimate.cost)}"]
     if any(not arm.measured_on for arm in estimate.arms):
         in_turns = any(task.case for task in plan.tasks)
         low, high = (effort.reply_tokens if in_turns else effort.baseline_tokens for effort in (LIGHT, HEAVY))
@@ -44,6 +43,31 @@ def describe(estimate: Estimate, allowance: Allowance) -> str:
             "To measure it, run with --limit 10, then repeat this dry run with the same --out."
         )
     return for_terminal("\n".join(lines))
+
+
+def as_json(estimate: Estimate) -> str:
+    arms = {
+        each.arm.name: {
+            "model": each.arm.model,
+            "sub_model": each.arm.sub_model,
+            "limits": each.arm.policy.limits.model_dump() if each.arm.policy.repl else None,
+            "episodes": each.episodes,
+            "tokens": each.tokens,
+            "cost": each.cost,
+            "measured_on": each.measured_on,
+        }
+        for each in estimate.arms
+    }
+    return json.dumps(
+        {
+            "tasks": [task.key for task in estimate.plan.tasks],
+            "arms": arms,
+            "judging": estimate.judging and dataclasses.asdict(estimate.judging),
+            "cost": estimate.cost,
+            "warnings": estimate.plan.warnings(),
+            "obstacles": estimate.obstacles,
+        }
+    )
 
 
 def _judging_lines(estimate: Estimate) -> list[str]:

@@ -92,14 +92,16 @@ def record_verdict(
     if not reason.strip():
         raise InputError("a verdict needs a reason; say what you saw with --reason")
     run = Run.open(path)
-    audits = {result.id: result.audit for result in run.results()}
-    if episode_id not in audits:
-        close = difflib.get_close_matches(episode_id, audits, n=1)
+    results = {result.id: result for result in run.results()}
+    if episode_id not in results:
+        close = difflib.get_close_matches(episode_id, results, n=1)
         hint = f" (did you mean {close[0]!r}?)" if close else ""
         raise InputError(f"{path} has no finished episode {episode_id!r}{hint}; `audit --json` lists the ids")
+    if results[episode_id].outcome == "error":
+        raise InputError(f"{episode_id} ended in an error, and a retry may run more code; repeat the run first")
     ruling = Ruling(verdict=verdict, reason=reason.strip(), by=by.strip())
     run.add_ruling(episode_id, "person", ruling)
-    return audits[episode_id].model_copy(update={"person": ruling})
+    return results[episode_id].audit.model_copy(update={"person": ruling})
 
 
 def arm_policy(run: Run, name: str) -> Policy:
@@ -192,6 +194,8 @@ def _with_rulings(
     def is_due(found: Audited | Damaged) -> bool:
         if isinstance(found, Damaged) or found.audit.verdict != "review" or found.audit.person:
             return False
+        if run and found.episode.outcome in ("error", "unfinished"):
+            return False  # a resume may run more code, which the ruling would then cover unseen
         return not (found.audit.judge and found.audit.judge.by == judge.model)
 
     def settle(audited: Audited | Damaged) -> Audited:

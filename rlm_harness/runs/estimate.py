@@ -71,6 +71,12 @@ class Estimate:
     """What `run` would refuse to start without, such as a key."""
     judging: JudgingEstimate | None = None
 
+    @property
+    def cost(self) -> tuple[float, float] | None:
+        parts = [arm.cost for arm in self.arms] + ([self.judging.cost] if self.judging else [])
+        costs = [cost for cost in parts if cost]
+        return (sum(low for low, _ in costs), sum(high for _, high in costs)) if len(costs) == len(parts) else None
+
 
 def estimate(tasks: TaskSet, settings: RunSettings, out: str | Path | None = None) -> Estimate:
     """Makes the checks of settings that `run` makes, needs no key, and writes nothing."""

@@ -89,10 +89,13 @@ class Judging:
         self._causes: dict[str, str] = {}
 
     @property
-    def notes(self) -> list[str]:
+    def causes(self) -> list[str]:
         with self._lock:
-            causes = [f"judge {judge} left components unscored: {why}" for judge, why in self._causes.items()]
-        return [*(note for gateway in self._gateways.values() for note in gateway.warnings), *causes]
+            return [f"judge {judge} left components unscored: {why}" for judge, why in self._causes.items()]
+
+    @property
+    def notes(self) -> list[str]:
+        return [*(note for gateway in self._gateways.values() for note in gateway.warnings), *self.causes]
 
     def follow(self, *, abort: bool = False) -> None:
         """Pass the run's stop on to the judges."""
@@ -101,15 +104,18 @@ class Judging:
                 (gateway.abort if abort else gateway.stop)(stop.reason)
 
     def judge(self, result: Result, case: Case, answers: Sequence[str]) -> Result:
-        """Store and return the result with the panel's marks. Raises `RunStopped` if the run stops first."""
+        """Store and return the result with the panel's marks. Raises `RunStopped` if the run stops first.
+
+        An earlier panel's marks stay stored until this one has scored as many.
+        """
         card = scorecard(case, answers, _Sitting(self, self.panel, result.id))
         failures = {vote.judge: vote.reason for mark in card.marks for vote in mark.votes if vote.passed is None}
         with self._lock:
             self._causes = failures | self._causes
-        if card != result.rubric:
-            result = result.model_copy(update={"rubric": card, "grade": card.grade()})
-            self.run.save_result(result)
-        return result
+        marked = result.model_copy(update={"rubric": card, "grade": card.grade()})
+        if card != result.rubric and not (result.rubric and card.unscored > result.rubric.unscored):
+            self.run.save_result(marked)
+        return marked
 
     def known(self, episode: str, seat: int, request: Request) -> dict[str, Vote]:
         return dict(self._votes.get((episode, self.panel.seats[seat], request.digest), {}))

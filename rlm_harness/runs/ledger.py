@@ -7,9 +7,11 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from rlm_harness.errors import InputError
-from rlm_harness.models import Budget
+from rlm_harness.models import Budget, Gateway, Price
+from rlm_harness.models.backend import Usage
 from rlm_harness.models.budget import Amount
 from rlm_harness.records import Allowance, Call, Record, Result, Spend
+from rlm_harness.records.call import Bound
 from rlm_harness.records.events import Called
 from rlm_harness.runs.files import WriteError, replace_file
 from rlm_harness.runs.store import Run, read_events
@@ -29,7 +31,7 @@ class _Page(Record):
 class Ledger:
     """The run's budget. Its file has a fixed size and is written in place, which is quick and works on a full disk."""
 
-    def __init__(self, run: Run, finished: list[Result], allowance: Allowance) -> None:
+    def __init__(self, run: Run, finished: list[Result], allowance: Allowance, gateway: Gateway) -> None:
         path = run.path / "ledger.json"
         try:
             self._page = page = _Page.model_validate_json(path.read_bytes()) if path.exists() else _Page()
@@ -42,6 +44,14 @@ class Ledger:
         self._lost = Amount(page.calls, page.tokens, page.picodollars)
         self._lock = threading.Lock()
         spent, calls = _recorded(run, finished)
+        self.notes = [_lost_note(self._lost)] if page.calls else []
+        """What the run's sums leave out."""
+        if allowance.cost is not None:
+            calls, unpriced = _priced(calls, gateway)
+            self.notes += [
+                f"--max-cost leaves out earlier calls to {model}, whose cost is unknown; give --price {model}=IN,OUT"
+                for model in unpriced
+            ]
         self.budget = Budget(
             allowance,
             scope="run",
@@ -71,6 +81,34 @@ class Ledger:
 
 def _padded(page: _Page) -> str:
     return page.model_dump_json().ljust(_PAGE) + "\n"
+
+
+def _lost_note(lost: Amount) -> str:
+    most = f"${lost.cost / 1e12:.4f}" if lost.cost else "an unknown amount"
+    return (
+        f"up to {lost.calls:,} request(s) were in flight when the run was killed; they may have cost {most}, "
+        "which budgets count and the spend shown does not"
+    )
+
+
+def _priced(calls: list[Call], gateway: Gateway) -> tuple[list[Call], list[str]]:
+    """Put today's price on calls that were made without one. Also returns the models that still have none."""
+
+    def lacks_price(call: Call) -> bool:
+        return call.cost is None and (call.bound is None or call.bound.cost is None)
+
+    prices = {model: gateway.price(model) for model in sorted({call.model for call in calls if lacks_price(call)})}
+    priced = [_at(price, call) if lacks_price(call) and (price := prices[call.model]) else call for call in calls]
+    return priced, [model for model, price in prices.items() if price is None]
+
+
+def _at(price: Price, call: Call) -> Call:
+    cost = price.cost(Usage(prompt=call.prompt_tokens, completion=call.completion_tokens, cached=call.cached_tokens))
+    if cost is not None:
+        return call.model_copy(update={"cost": cost})
+    tokens = call.bound.tokens if call.bound else 0
+    most = max(price.most(tokens, 0), price.most(0, tokens))
+    return call.model_copy(update={"bound": Bound(tokens=tokens, cost=most)})
 
 
 def _recorded(run: Run, finished: list[Result]) -> tuple[Spend, list[Call]]:

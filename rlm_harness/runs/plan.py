@@ -76,6 +76,8 @@ class Plan:
 
 
 def make_plan(task_set: TaskSet, settings: RunSettings) -> Plan:
+    if not isinstance(task_set, TaskSet):
+        raise InputError("the tasks must be a TaskSet: pass what `load_tasks` returns, or TaskSet(name=..., tasks=...)")
     check_numbers(settings)
     arms = arms_of(settings)
     tasks = select(

@@ -8,7 +8,7 @@ from rlm_harness.errors import InputError
 from rlm_harness.models import Connection, Gateway
 from rlm_harness.records import Allowance, Result, Sampling
 from rlm_harness.records.scorecard import Panel
-from rlm_harness.runs.judging import Bench, Judging, awaits, panel_of, panel_warnings
+from rlm_harness.runs.judging import Ballot, Bench, Judging, awaits, panel_of, panel_warnings
 from rlm_harness.runs.ledger import Ledger
 from rlm_harness.runs.plan import Plan, check_numbers
 from rlm_harness.runs.runner import Watcher, finished_results
@@ -53,14 +53,21 @@ def judge_run(
         done = {name: row for name, row in rows.items() if not awaits(row, panel)}
         if len(done) < len(rows):
             bench.check(settings.allowance)
-        run = Run.create(run.path, run.manifest.model_copy(update={"panel": panel}), tasks)
+        before, cast = run.manifest, len(run.read("votes", Ballot))
+        run = Run.create(run.path, before.model_copy(update={"panel": panel}), tasks)
 
-        ledger = stack.enter_context(closing(Ledger(run, list(finished_results(run).values()), settings.allowance)))
-        control = stack.enter_context(closing(Gateway()))
+        control = stack.enter_context(closing(Gateway(connection)))
+        finished = list(finished_results(run).values())
+        ledger = stack.enter_context(closing(Ledger(run, finished, settings.allowance, control)))
         judging = Judging(run, panel, bench, control, ledger.budget)
         worker = Worker(run, settings, control, ledger.budget, Sandboxes(LocalExecutor()), judging=judging, played=rows)
         notes = panel_warnings(panel, (arm.model for arm in run.manifest.arms))
-        return Scheduler(worker, ledger, jobs, done, notes, watch).work()
+        progress = Scheduler(worker, ledger, jobs, done, notes, watch).work()
+        if again and before.panel and not progress.complete and len(run.read("votes", Ballot)) == cast:
+            Run.create(run.path, before, tasks)
+            cause = progress.stopped or next(iter(judging.causes), "the judges failed")
+            raise InputError(f"no judge voted, so the run keeps its round and its marks: {cause}")
+        return progress
 
 
 def _next_panel(run: Run, judges: Sequence[str], again: bool) -> Panel:

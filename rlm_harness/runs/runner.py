@@ -11,7 +11,7 @@ from rlm_harness.records import Result, Sampling, TaskSet
 from rlm_harness.repl_rules import sandbox_config
 from rlm_harness.runs.judging import Bench, Judging, awaits
 from rlm_harness.runs.ledger import Ledger
-from rlm_harness.runs.plan import Plan, make_plan
+from rlm_harness.runs.plan import Job, Plan, make_plan
 from rlm_harness.runs.regrading import Extractor
 from rlm_harness.runs.resume import check_folder, drift, joined, left_behind
 from rlm_harness.runs.sandboxes import Executor, LocalExecutor, Sandboxes, check_sandbox, open_executor
@@ -63,7 +63,7 @@ def execute(
         stack.enter_context(lock_folder(out))
         store, whole, notes = _create_or_join(out, plan)
         finished = finished_results(store)
-        ledger = stack.enter_context(closing(Ledger(store, list(finished.values()), settings.allowance)))
+        ledger = stack.enter_context(closing(Ledger(store, list(finished.values()), settings.allowance, gateway)))
         panel = store.manifest.panel if bench else None
         judging = Judging(store, panel, bench, gateway, ledger.budget) if panel and bench else None
         waiting = {name for name, result in finished.items() if awaits(result, panel)}
@@ -73,7 +73,7 @@ def execute(
         worker = Worker(store, settings, gateway, ledger.budget, Sandboxes(executor), extractor, judging, played)
         notes += left_behind(whole, plan, finished)
         done = {name: result for name, result in finished.items() if name not in waiting}
-        progress = Scheduler(worker, ledger, list(plan.jobs()), done, notes, watch).work()
+        progress = Scheduler(worker, ledger, _errors_last(plan, store), done, notes, watch).work()
         if gateway.stopped and gateway.stopped.bad_input:
             raise InputError(gateway.stopped.reason)
         return progress
@@ -82,6 +82,12 @@ def execute(
 def finished_results(store: Run) -> dict[str, Result]:
     """The episodes that a resume leaves alone. A row whose log was torn does not count, and nor does an error."""
     return {result.id: result for result in store.results() if result.outcome != "error" and store.has_ended(result.id)}
+
+
+def _errors_last(plan: Plan, store: Run) -> list[Job]:
+    """Requests that a server always turns down would otherwise stop every resume before it reached the rest."""
+    failed = {result.id for result in store.results() if result.outcome == "error"}
+    return sorted(plan.jobs(), key=lambda job: job.id in failed)
 
 
 def _open_bench(

@@ -147,7 +147,7 @@ class Scheduler:
             running=counts["running"],
             spend=budget.spent,
             stopped=gateway.stopped.reason if gateway.stopped and left else None,
-            notes=(*self._notes, *gateway.warnings, *judges, *list(self._causes.values())[:5]),
+            notes=(*self._notes, *self._ledger.notes, *gateway.warnings, *judges, *list(self._causes.values())[:5]),
             unscored=counts["unscored"],
         )
         if self._watch:

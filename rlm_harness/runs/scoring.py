@@ -69,13 +69,19 @@ def score_run(
     """Grade a run's episodes again and store the grades that change. Overrides and earlier extractions stand."""
     run = Run.open(path)
     with run.lock():
+        run = Run.open(path)  # its manifest may have changed before the lock was taken
         before = run.results()
         if not before:
             raise InputError(f"{path} has no finished episode; repeat the `run` command first")
         chosen = _narrowed(_narrowed(before, "domain", domains), "difficulty", difficulties)
         if extractor:
+            _check_extractor(run, extractor, whole=len(chosen) == len(before))
             extractor.keep_in(run)
-        kept = _regrade(run, [result.id for result in chosen if not result.rubric], extractor)
+        changes, kept = _regrade(run, [result.id for result in chosen if not result.rubric], extractor)
+        if extractor:
+            _adopt(run, extractor)
+        for row in changes:
+            run.save_result(row)
         after = {result.id: result for result in run.results()}
     results = [after[result.id] for result in chosen]
     verdicts = [[(each.grade.correct, each.grade.official) for each in side] for side in (chosen, results)]
@@ -110,11 +116,32 @@ def _narrowed(results: list[Result], field: str, names: Collection[str]) -> list
     return [result for result in results if getattr(result, field).lower() in (asked or known)]
 
 
-def _regrade(run: Run, ids: list[str], extractor: Extractor | None) -> list[str]:
-    """Returns, for each episode that could not be graded again, the reason."""
+def _check_extractor(run: Run, extractor: Extractor, *, whole: bool) -> None:
+    """Every episode of a run has one grader, or its arms could not be compared."""
+    stored = run.manifest.extract_model
+    if stored and stored != extractor.model:
+        raise InputError(f"{run.path} is graded with --extract-model {stored}: name that one")
+    if not (stored or whole):
+        raise InputError("a run's first --extract-model grades all of it: leave out --domain and --difficulty")
+
+
+def _adopt(run: Run, extractor: Extractor) -> None:
+    """Make it the run's own, so that arms added later are graded with it too."""
+    if failures := [failure for failure in extractor.failures if not failure.about_the_prompt]:
+        raise InputError(
+            f"{len(failures):,} extraction(s) failed ({failures[0]}), so no grade was changed; "
+            "repeat the command, which buys only those"
+        )
+    if not run.manifest.extract_model:
+        Run.create(run.path, run.manifest.model_copy(update={"extract_model": extractor.model}), run.tasks().values())
+
+
+def _regrade(run: Run, ids: list[str], extractor: Extractor | None) -> tuple[list[Result], list[str]]:
+    """The rows whose grade changes and, for each episode that could not be graded again, the reason."""
     tasks = run.tasks()
     # The rows as stored, because an override hides the stage that it replaced.
     stored = {result.id: result for result in run.read("results", Result)}
+    changes: list[Result] = []
     kept: list[str] = []
 
     def readable() -> Iterator[Episode]:
@@ -135,8 +162,8 @@ def _regrade(run: Run, ids: list[str], extractor: Extractor | None) -> list[str]
         jobs = [(tasks[row.task], episode, row.grade) for row, episode in zip(rows, batch, strict=True)]
         for grade, row in zip(grade_episodes(jobs, extractor), rows, strict=True):
             if grade != row.grade:
-                run.save_result(row.model_copy(update={"grade": grade}))
-    return kept
+                changes.append(row.model_copy(update={"grade": grade}))
+    return changes, kept
 
 
 def override_grade(path: str | Path, episode_id: str, correct: bool, reason: str, by: str = "") -> Result:

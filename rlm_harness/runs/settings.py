@@ -39,3 +39,11 @@ class RunSettings:
     ray_address: str | None = None
     hidden: Sequence[Path] = ()
     """Folders that the sandbox must not read even if they lie among Python's libraries, such as the data's."""
+
+    def __post_init__(self) -> None:
+        # A text is a sequence too, and would be read letter by letter.
+        for name in ("policies", "domains", "templates", "judges"):
+            if isinstance(given := getattr(self, name), str):
+                object.__setattr__(self, name, tuple(filter(None, map(str.strip, given.split(",")))))
+        if isinstance(self.policies, Path | Policy):
+            object.__setattr__(self, "policies", (self.policies,))

@@ -1,10 +1,12 @@
 import pytest
 
+from rlm_harness.audit.judge import Judge
 from rlm_harness.errors import InputError
+from rlm_harness.models import Gateway, scripted_backend
 from rlm_harness.records import Audit, Episode, Result, Step
 from rlm_harness.runs.auditing import Damaged, audit_paths, record_verdict
 from rlm_policies import AuditRules, load_policy
-from tests.support.logs import DELEGATOR, QUESTION, SOLVER, stored_run
+from tests.support.logs import DELEGATOR, QUESTION, SOLVER, UNREADABLE, stored_run
 
 STALE = Audit(verdict="eligible", auditor_version="0")
 LENIENT = load_policy("open").model_copy(update={"audit": AuditRules(rules={"solver-library": "review"})})
@@ -70,3 +72,12 @@ def test_a_lost_episode_log_is_named_and_the_rest_are_audited(tmp_path):
 def test_a_verdict_needs_a_known_episode_and_a_reason(tmp_path, id, reason, cause):
     with pytest.raises(InputError, match=cause):
         record_verdict(run_of(tmp_path, SOLVER).path, id, "eligible", reason)
+
+
+def test_an_episode_that_a_retry_will_go_on_with_takes_no_ruling(tmp_path):
+    run = stored_run(tmp_path, [Episode(id="e", prompt=QUESTION, steps=(Step(code=UNREADABLE),), outcome="error")])
+    with pytest.raises(InputError, match="a retry may run more code"):
+        record_verdict(run.path, "e", "eligible", "harmless so far")
+    judge = Judge("scripted", Gateway(backends={"scripted": scripted_backend(lambda _: '{"verdict": "eligible"}')}))
+    assert [each.audit.settled for each in audit_paths([run.path], judge=judge)] == ["review"]
+    assert judge.calls == []

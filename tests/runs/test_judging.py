@@ -301,3 +301,25 @@ def test_a_model_that_sits_twice_votes_twice_with_a_warning(cases, out):
         done = run_cases(server, cases, out, judges="openai/judge-a,openai/judge-a,openai/judge-a")
     assert "not independent" in done.stderr
     assert len(sent_to(server, "judge-a")) == 10
+
+
+def test_judging_again_with_a_bad_key_leaves_the_run_as_it_was(cases, out):
+    with ScriptedServer(cast()) as server:
+        run_cases(server, cases, out)
+        before, paid = marks(out), server.received
+        with ScriptedServer(lambda _: Fault.bad_key()) as locked:
+            done = cli("judge", out, "--again", *connection(locked))
+        assert (done.returncode, "no judge voted" in done.stderr, "refused access" in done.stderr) == (2, True, True)
+        assert marks(out) == before
+        assert (cli("judge", out, *connection(server)).returncode, server.received) == (0, paid)
+
+
+def test_a_new_round_with_a_failing_judge_keeps_the_earlier_marks_until_it_is_finished(cases, out):
+    with ScriptedServer(cast()) as server:
+        run_cases(server, cases, out)
+        before = marks(out)
+        with ScriptedServer(cast(b=down)) as flaky:
+            assert cli("judge", out, "--again", *connection(flaky)).returncode == 1
+        assert marks(out) == before
+        assert cli("judge", out, *connection(server)).returncode == 0
+    assert {result.rubric.panel.round for result in Run.open(out).results()} == {2}

@@ -217,14 +217,15 @@ def test_an_added_arm_needs_the_limits_of_the_others_and_a_gap_is_named(run):
         assert "5 of restricted" in run(server, "--limit", 1, policy="restricted").stderr
 
 
-def test_a_failed_extraction_leaves_the_episode_unfinished_until_a_resume_grades_it(run, out):
+@pytest.mark.parametrize("status", [503, 400])
+def test_a_failed_extraction_leaves_the_episode_unfinished_until_a_resume_grades_it(run, out, status):
     def model(extraction):
         said = "Starting from nothing and moving up by one, I reach the number one, not two or three.\n\nThat is all."
         return lambda request: extraction if request["model"] == "reader" else said
 
     flags = ("--extract-model", "openai/reader", "--retries", 0)
-    with ScriptedServer(model(Fault.error(503))) as server:
-        done = run(server, *flags, policy="no-tools")
+    with ScriptedServer(model(Fault.error(status))) as server:
+        done = run(server, *flags, "--limit", 4 if status == 400 else 6, policy="no-tools")
     assert (done.returncode, Run.open(out).results()) == (1, [])
     assert "could not be extracted" in done.stderr
     with ScriptedServer(model("solution = one")) as server:
@@ -232,5 +233,67 @@ def test_a_failed_extraction_leaves_the_episode_unfinished_until_a_resume_grades
         paid = server.received
         (out / "results.jsonl").unlink()
         assert run(server, *flags, policy="no-tools").returncode == 0
-    assert {request["model"] for request in server.requests} == {"reader"}
+    assert sum(request["model"] != "reader" for request in server.requests) == (2 if status == 400 else 0)
     assert (server.received, len(Run.open(out).results())) == (paid, 6)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Fault.error(404, "The model does not exist.", code="model_not_found"),
+        Fault.error(400, "This organization has been disabled."),
+        Fault.error(429, "Request too large for scripted on tokens per min (TPM)"),
+    ],
+)
+def test_a_sub_model_that_begins_to_turn_requests_down_makes_errors_and_no_wrong_answers(run, out, fault):
+    answers = iter(["ok"] * 2)
+    failing = script(*DELEGATE, sub=lambda question: successor(question) if next(answers, None) else fault)
+    with ScriptedServer(failing) as server:
+        assert run(server, "--concurrency", 1).returncode in (1, 2)
+    assert all(each.grade.correct or each.outcome == "error" for each in Run.open(out).results())
+    assert "error" in [each.outcome for each in Run.open(out).results() if each.arm == "restricted"]
+    with ScriptedServer(GOOD) as server:
+        assert run(server).returncode == 0
+    assert_complete(out)
+
+
+def test_episodes_that_a_server_always_turns_down_do_not_block_a_resume(run, out):
+    with ScriptedServer(lambda _: Fault.error(400, "No.")) as server:
+        assert run(server, "--concurrency", 1, policy="no-tools").returncode == 2
+    refused = {request["messages"][0]["content"] for request in server.requests}
+    assert len(refused) == 5
+    with ScriptedServer(
+        lambda r: Fault.error(400, "No.") if r["messages"][0]["content"] in refused else GOOD(r)
+    ) as server:
+        assert run(server, "--concurrency", 1, policy="no-tools").returncode == 1
+    assert sorted(each.outcome for each in Run.open(out).results()) == ["answered", *["error"] * 5]
+
+
+def test_calls_made_without_a_price_count_against_a_later_max_cost(run):
+    with ScriptedServer(GOOD) as server:
+        run(server, "--max-tokens", 10, "--limit", 4, policy="no-tools")
+        spent = server.completion_tokens / 100
+        priced = ("--price", "openai/scripted=0,10000", "--max-cost", spent + 0.09)
+        done = run(server, "--max-tokens", 10, *priced, policy="no-tools")
+    assert (done.returncode, server.received) == (1, 4)
+    assert f"${spent:.4f} is spent" in done.stderr
+
+
+def test_a_resume_says_what_a_kill_may_have_cost(run, out):
+    with ScriptedServer(GOOD) as server:
+        run(server, "--limit", 1)
+        (out / "ledger.json").write_text(json.dumps({"calls": 2, "tokens": 900, "picodollars": 25 * 10**10}))
+        assert "2 request(s) were in flight when the run was killed; they may have cost $0.2500" in run(server).stderr
+
+
+def test_an_extractor_that_score_brought_in_grades_the_arms_added_later(run, out):
+    said = "Starting from nothing and moving up by one, I reach the number one, not two or three.\n\nThat is all."
+    model = script(f"SUBMIT({said!r})", sub=lambda _: said)
+    extract = ("--extract-model", "openai/reader")
+    with ScriptedServer(lambda request: "solution = one" if request["model"] == "reader" else model(request)) as server:
+        run(server, policy="no-tools")
+        assert cli("score", out, *extract, "--base-url", server.url).returncode == 0
+        assert "--extract-model was openai/reader" in run(server).stderr
+        assert "name that one" in cli("score", out, "--extract-model", "other", "--base-url", server.url).stderr
+        assert run(server, *extract).returncode == 0
+    assert [each.arm for each in Run.open(out).results() if each.grade.correct] == ["no-tools", "restricted"]

@@ -2,10 +2,11 @@ import json
 
 import pytest
 
+from rlm_harness import InputError, RunSettings, estimate
 from rlm_harness.runs.store import Run
-from tests.support.agents import DELEGATE, script, successor
+from tests.support.agents import DELEGATE, script, successor, sums
 from tests.support.cli import cli, cli_process
-from tests.support.server import Fault, ScriptedServer, text_of
+from tests.support.server import Fault, ScriptedServer, chunk, text_of
 
 GOOD = script(*DELEGATE, sub=successor)
 
@@ -178,3 +179,24 @@ def test_arms_with_different_limits_are_pointed_out(run, tmp_path):
     with ScriptedServer(GOOD) as server:
         done = run(server, "--limit", 1, policy=f"no-tools,open,{tmp_path / 'short.toml'}")
     assert "max_steps (2 against 60)" in " ".join(done.stdout.split())
+
+
+def test_a_dry_run_can_be_json(run):
+    with ScriptedServer(GOOD) as server:
+        plan = json.loads(run(server, "--dry-run", "--json", "--price", "openai/scripted=1,1").stdout)
+    assert (server.received, len(plan["tasks"]), plan["obstacles"]) == (0, 6, [])
+    assert {name: arm["episodes"] for name, arm in plan["arms"].items()} == {"no-tools": 6, "restricted": 6}
+    assert plan["cost"][1] == pytest.approx(sum(arm["tokens"][1] for arm in plan["arms"].values()) / 1e6)
+
+
+def test_settings_take_one_text_for_a_list_and_tasks_must_be_a_set():
+    settings = RunSettings(model="m", policies="no-tools, open", domains="sums")
+    assert [each.arm.name for each in estimate(sums(2), settings).arms] == ["no-tools", "open"]
+    with pytest.raises(InputError, match="TaskSet"):
+        estimate(list(sums(2).tasks), settings)
+
+
+def test_an_empty_reply_without_tokens_stands_with_a_warning(run):
+    with ScriptedServer(lambda _: Fault.stream([chunk("", finish="stop")])) as server:
+        done = run(server, policy="no-tools")
+    assert (done.returncode, "gave an empty reply" in done.stderr) == (0, True)

@@ -8,7 +8,7 @@ from rlm_harness.runs.store import Run
 from tests.support.cli import cli
 from tests.support.logs import write_lines
 from tests.support.results import manifest_of
-from tests.support.server import ScriptedServer
+from tests.support.server import Fault, ScriptedServer
 
 RESPONSES = {
     "plain": ("solution = 1,200", "answered"),
@@ -73,6 +73,14 @@ def test_an_extraction_that_found_nothing_is_not_paid_for_again(run):
         for _ in range(2):
             assert scored(run, "--extract-model", "scripted", "--base-url", server.url) == {"plain": "flexible"}
         assert len(server.requests) == 1
+
+
+def test_a_run_keeps_every_grade_until_all_its_extractions_have_come(run):
+    with ScriptedServer(lambda request: Fault.error(500)) as server:
+        done = cli("score", run.path, "--extract-model", "scripted", "--base-url", server.url, "--retries", 0)
+    assert (done.returncode, "no grade was changed" in done.stderr) == (2, True)
+    assert not any(result.grade.correct for result in run.results())
+    assert Run.open(run.path).manifest.extract_model is None
 
 
 def test_extraction_on_a_file_stops_within_max_cost_and_a_repeat_buys_only_the_rest(tmp_path, monkeypatch):

@@ -120,10 +120,11 @@ def command(
         tasks, data=data, revision=revision, seed=seed, horizons=_horizons(horizon), per_horizon=per_horizon
     )
     if dry_run or out is None:
-        from rlm_harness.cli.dry_run import describe
+        from rlm_harness.cli import dry_run as shown
         from rlm_harness.runs.estimate import estimate
 
-        print(describe(estimate(task_set, settings, out), settings.allowance))
+        expected = estimate(task_set, settings, out)
+        print(shown.as_json(expected) if as_json else shown.describe(expected, settings.allowance))
         return
 
     from rlm_harness.cli.ending import print_scores
