@@ -37,6 +37,8 @@ class Verifier(ABC, Generic[T]):
     """The kind of answer in words, for an extraction model."""
     itemised: ClassVar[bool] = False
     """The answer is a few separate results, which a response may give in separate sentences."""
+    shaped: bool = True
+    """The answer can be told from the words around it, as free text cannot."""
 
     @abstractmethod
     def __init__(self, task: Task) -> None:

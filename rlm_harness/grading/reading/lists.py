@@ -13,17 +13,23 @@ _LABELLED = re.compile(r"\s*+(?:[ \t]*[A-Za-z][\w -]{0,30}[:=] ?[^\n]{1,200}(?:\
 _CLAUSE = re.compile(
     r"[\s<]*+([^\n]{1,20000}?)>?(?:\.?[ ]*(?:\n|\Z)|\.\s(?=[A-Z])|,? (?=because|since|where |which |or ))"
 )
+_HOLDS_A_LIST = re.compile(r"""\A["']{0,3}[\[{]|(?:\A|[ =:])\[[^\]]{0,999},""")
 _ROW_GAP = re.compile(
-    rf"[ ,;]{{0,4}}(?:(?:\#|//)[^\n]*)?(?:\n\s{{0,20}}(?:{_BULLET})?(?:[A-Za-z][\w -]{{0,12}}[:=][ ]?)?)?"
+    rf"(?:[ ,;]|->|→){{0,4}}(?:(?:\#|//)[^\n]*)?(?:\n\s{{0,20}}(?:{_BULLET})?(?:[A-Za-z][\w -]{{0,12}}[:=][ ]?)?)?"
 )
 _TABLE_ROW = re.compile(r"(?i)(?:(?:row|move|step) ?\d+ ?[:=]|\d+[.):] )?([ \t|│┃║&,]*+(?:-?\d++[ \t|│┃║&,]*+)+)")
 _RULE = re.compile(r"[\s|:+=─-╿-]*")
-_LABEL = re.compile(r"[\"']?[A-Za-z][\w -]{0,40}?[\"']? ?(?:[:=]|→|->) ?")
-_REMARK = re.compile(r"(?<=\S) \((?![^()]*\b(?:or|maybe|possibly|perhaps|not)\b)[^()]*[A-Za-z][^()]*\)\Z")
+_LABEL = re.compile(r"(?!not\b)[\"']?[A-Za-z][\w -]{0,40}?[\"']? ?(?:[:=]|→|->) ?")
+_REMARK = re.compile(
+    r"(?<=\S) \((?![^()]*\b(?:or|maybe|possibly|perhaps|not|pi|sqrt|ln|log|sin|cos|tan)\b)"
+    r"[^()]*(?:[A-Za-z]{2}|[A-Z]\d)[^()]*\)\Z|(?<=\d) \([A-Z]\)\Z"
+)
+_MATRIX = re.compile(r"\[\s*+((?:(?:-?\d++[ ,]*+){2,}+;\s*+)++(?:-?\d++[ ,]*+){2,}+)\s*+\]")
 
 
 def undecorated(item: str) -> str:
     """An item without its label or its remark: `Q3: 15 (exact)` is `15`."""
+    item = item.removeprefix("and ")
     label = _LABEL.match(item)
     text = _REMARK.sub("", item[label.end() if label else 0 :][:5000]).strip(" \"'")
     # One angle bracket alone makes a bound.
@@ -56,8 +62,11 @@ def _unbracketed(text: str) -> Iterator[Found[Node]]:
         yield Found(0, len(block[0].rstrip()), Node(block[0], tuple(map(parse, lines))))
     clause = _CLAUSE.match(text)
     # A clause that holds a bracketed list is words about that list.
-    if clause and parse(clause[1]).items is None and not re.search(r'\A"?[\[{]|(?:\A|[ =:])\[[^\]]{0,999},', clause[1]):
-        inside = re.sub(r",\s+and\s", ", ", clause[1])
+    if clause and (quoted := re.fullmatch(r'"([^"\[]+)"', clause[1])):
+        if len((node := parse(f"[{quoted[1]}]")).items or ()) > 1:
+            yield Found(*clause.span(1), node)
+    elif clause and parse(clause[1]).items is None and not _HOLDS_A_LIST.search(clause[1]):
+        inside = re.sub(r",\s+and\s| \| ", ", ", clause[1])
         spaced = inside if re.search(r"\b[a-z]{2}", inside) else re.sub(r"\s+", ", ", inside)
         for listed in (inside, re.sub(r"\sand\s|&", ", ", inside), spaced):
             node = parse(f"[{listed}]")
@@ -69,12 +78,24 @@ def tables(text: str, is_row: Callable[[Node], bool]) -> Iterator[Found[Node]]:
     """Lists of rows: bracketed as a whole, row by row, or not at all."""
 
     def fits(node: Node) -> bool:
-        return is_table(node) or is_row(node)
+        return is_table(_unwrapped(node)) or is_row(node)
 
     def is_table(node: Node) -> bool:
         return bool(node.items) and all(map(is_row, node.items or ()))
 
-    return in_order(_joined(text, groups(text, fits), is_table), _number_lines(text))
+    listed = (Found(each.start, each.end, _unwrapped(each.value)) for each in groups(text, fits))
+    matrices = (Found(*match.span(), _matrix(match[1])) for match in _MATRIX.finditer(text))
+    return in_order(matrices, _joined(text, listed, is_table), _number_lines(text))
+
+
+def _unwrapped(node: Node) -> Node:
+    """A table without a spare pair of brackets."""
+    inner = node.items[0] if node.items and len(node.items) == 1 else node
+    return inner if inner.items and inner.items[0].items else node
+
+
+def _matrix(rows: str) -> Node:
+    return Node(rows, tuple(Node(row, tuple(map(Node, re.findall(r"-?\d+", row)))) for row in rows.split(";")))
 
 
 def _joined(text: str, found: Iterable[Found[Node]], is_table: Callable[[Node], bool]) -> Iterator[Found[Node]]:
@@ -94,7 +115,7 @@ def _joined(text: str, found: Iterable[Found[Node]], is_table: Callable[[Node], 
 def _number_lines(text: str) -> Iterator[Found[Node]]:
     rows: list[Found[Node]] = []
     for line in re.finditer(r"[^\n]+", text):
-        if row := _TABLE_ROW.fullmatch(line[0].strip()):
+        if row := _TABLE_ROW.fullmatch(line[0].strip().replace("|.", "|")):
             numbers = re.findall(r"-?\d+", row[1])
             node = Node(row[1], tuple(map(Node, numbers))) if len(numbers) > 1 else Node(numbers[0])
             rows.append(Found(line.start(), line.end(), node))

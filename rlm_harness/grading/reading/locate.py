@@ -3,19 +3,20 @@
 import re
 from collections import deque
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
-from rlm_harness.grading.reading import phrases
+from rlm_harness.grading.reading import phrases, stance
+from rlm_harness.grading.reading.afterthoughts import final_answer, has_second_thoughts
 from rlm_harness.grading.reading.markup import Plain, plain, without_thinking
-from rlm_harness.grading.reading.statements import Span, in_prose, sentence_before, stated_at
+from rlm_harness.grading.reading.statements import PROSE_CHARS, Span, in_prose, sentence_before, stated_at
 from rlm_harness.grading.verifier import Verifier
 
-_RANKS = {"marker": 3, "final": 3, "box": 2, "stated": 2, "amended": 1}
+_RANKS = {"marker": 3, "final": 3, "box": 2, "stated": 2}
 _WORD = re.compile(r"\w")
+_MORE = re.compile(r"[.!?:]\s|\n")
+_ENDS = re.compile(r"\S(?=[ ,])")
 _MAX_CUES = 60
 _MAX_READ_CHARS = 3_000_000
-_PROSE_CHARS = 400_000
 
 
 @dataclass(frozen=True)
@@ -54,23 +55,29 @@ def locate(response: str, verifier: Verifier[Any]) -> Answer:
     page = plain(without_thinking(response))
     claim = _last_claim(page, verifier)
     if claim is None:
-        span = in_prose(page, max(0, len(page.text) - _PROSE_CHARS), len(page.text), verifier)
-        if span and (
-            phrases.GIVING_UP.search(page.text, span.end)
-            or phrases.PROVISIONAL.search(sentence_before(page.text, span.start))
-        ):
-            span = None
+        span = in_prose(page, max(0, len(page.text) - PROSE_CHARS), len(page.text), verifier)
+        span = None if span and _is_unfinished(page.text, span) else span
     else:
         span = claim.span and (_later_conclusion(page, claim, verifier) or claim.span)
     if span is None:
         if claim and _gives_up(page.text, claim.cue):
             return Answer(note="the response gives up", declined=True)
         return Answer(note="no answer was found")
-    if (withdrawn := _withdrawal(page.text, span, verifier)) is not None:
-        span = in_prose(page, withdrawn, len(page.text), verifier, introduced=True)
-        if span is None:
-            return Answer(note="the response withdraws its answer", declined=not _WORD.search(page.text, withdrawn))
-    return Answer(span.values, page.text[span.start : span.end].strip())
+    standing = final_answer(page, span, verifier)
+    if standing is None:
+        # Nothing that an extraction model could point to follows a withdrawal that closes the response.
+        closes = not _MORE.search(page.text[span.end :].strip(" .\n"))
+        return Answer(note="the response withdraws its answer", declined=closes)
+    return Answer(standing.values, page.text[standing.start : standing.end].strip())
+
+
+def _is_unfinished(text: str, span: Span) -> bool:
+    """Whether a value that nothing announces is only where the working got to."""
+    return bool(
+        phrases.GIVING_UP.search(text, span.end)
+        or phrases.PROVISIONAL.search(sentence_before(text, span.start))
+        or phrases.BROKEN_OFF.search(text, max(span.end, len(text) - 60))
+    )
 
 
 def _cues(page: Plain) -> list[_Cue]:
@@ -102,10 +109,6 @@ def _last_claim(page: Plain, verifier: Verifier[Any]) -> _Claim | None:
     unread, stop = _MAX_READ_CHARS, len(text)
     for cue in reversed(_cues(page)):
         end = min(cue.stop, stop)
-        if cue.kind == "amended":
-            if not phrases.CORRECTING.search(text, max(0, cue.start - 300), cue.end + 1):
-                continue
-            end = min(end, cue.end + _PROSE_CHARS)
         if unread < 0 and cue.kind != "marker":
             continue
         unread -= end - cue.end
@@ -114,7 +117,7 @@ def _last_claim(page: Plain, verifier: Verifier[Any]) -> _Claim | None:
             claims.append(claim)
         if cue.kind == "marker":
             stop = cue.start
-            if claim and not _is_alternative(text, cue) and not _is_supposed(text, cue):
+            if claim and not (_is_alternative(text, cue) or _is_supposed(text, cue) or _is_mention(text, claim)):
                 break
     standing = None
     for claim in reversed(claims):
@@ -145,7 +148,7 @@ def _read(page: Plain, cue: _Cue, end: int, verifier: Verifier[Any]) -> _Claim |
 def _referred_to(page: Plain, cue: _Cue, verifier: Verifier[Any], *, literal: Span | None) -> Span | None:
     """What `solution = moves` or `solution = the list above` points back to. `literal` is the words themselves."""
     text = page.text
-    start = max(0, cue.start - _PROSE_CHARS)
+    start = max(0, cue.start - PROSE_CHARS)
     if literal is None and phrases.ABOVE.match(text, cue.end):
         return in_prose(page, start, cue.start, verifier)
     name = phrases.VARIABLE.match(text, cue.end)
@@ -169,13 +172,14 @@ def _opening(text: str, cue: _Cue) -> str:
 
 
 def _gives_up(text: str, cue: _Cue) -> bool:
-    return bool(phrases.GIVING_UP.search(_opening(text, cue)))
+    opening = _opening(text, cue)
+    return bool(phrases.GIVING_UP.search(opening) or phrases.NO_VALUE.match(opening))
 
 
 def _settle(text: str, standing: _Claim | None, claim: _Claim) -> _Claim | None:
     """Which of two claims stands."""
     if standing is None or standing.span is None:
-        return standing if claim.cue.kind == "amended" else claim
+        return claim
     if claim.cue.end < standing.span.end:
         return standing
     if claim.span and _is_alternative(text, claim.cue):
@@ -183,15 +187,38 @@ def _settle(text: str, standing: _Claim | None, claim: _Claim) -> _Claim | None:
         return _Claim(standing.cue, both)
     if _is_supposed(text, claim.cue):
         return standing
-    since = standing.span.end, claim.cue.end + 1
-    if claim.cue.kind == "amended":
-        complete = claim.span and phrases.CLAUSE_END.match(text, claim.span.end)
-        return claim if complete and phrases.CORRECTING.search(text, *since) else standing
+    revised = has_second_thoughts(text[standing.span.end : claim.cue.end])
+    if standing.rank == _RANKS["final"] and _is_mention(text, claim) and not (claim.span and revised):
+        return standing
     if claim.rank < _RANKS["final"] and phrases.ABOUT_A_PART.search(sentence_before(text, claim.cue.end)):
         return standing
-    revised = phrases.SECOND_THOUGHTS.search(text, *since) or phrases.REVISING.search(text, *since)
-    replaces = claim.rank >= standing.rank or revised or _closes(text, claim)
-    return claim if replaces else standing
+    return claim if claim.rank >= standing.rank or revised or _closes(text, claim) else standing
+
+
+def _is_mention(text: str, claim: _Claim) -> bool:
+    """Whether a marker in the middle of a sentence is being talked about, so that an earlier answer stands."""
+    cue, span = claim.cue, claim.span
+    before, opening = sentence_before(text, cue.start), _opening(text, cue)
+    if cue.kind != "marker" or not re.search(r"[A-Za-z]{2}\W+\Z", before[-40:]):
+        return False
+    if span is None:
+        # A list that breaks off is an attempt at an answer. One that is refuted is not.
+        refuted = any(phrases.REJECTED_AFTER.match(text, end.end()) for end in _ENDS.finditer(text, *_line(text, cue)))
+        is_prose = re.match(r"[a-z]{2}|[A-Z] [a-z]|[.,)]", opening) or _is_a_property(before)
+        return not _gives_up(text, cue) and (refuted or bool(is_prose))
+    is_a_label = span.distant and span.end - span.start < 3 and stance.is_a_label(text[cue.end : span.start])
+    return is_a_label or _is_a_property(before)
+
+
+def _is_a_property(before: str) -> bool:
+    return bool(phrases.OF_THE.search(before) and not phrases.ABOUT_FORMAT.search(before))
+
+
+def _line(text: str, cue: _Cue) -> tuple[int, int]:
+    """The last stretch of the cue's line, where a verdict on its value would stand."""
+    end = text.find("\n", cue.end)
+    end = len(text) if end < 0 else end
+    return max(cue.end, end - 200), end
 
 
 def _is_alternative(text: str, cue: _Cue) -> bool:
@@ -217,22 +244,10 @@ def _later_conclusion(page: Plain, claim: _Claim, verifier: Verifier[Any]) -> Sp
     if claim.span is None or claim.rank == _RANKS["final"]:
         return None
     text = page.text
-    span = in_prose(page, max(claim.span.end, len(text) - _PROSE_CHARS), len(text), verifier, introduced=True)
+    span = in_prose(page, max(claim.span.end, len(text) - PROSE_CHARS), len(text), verifier, introduced=True)
     if span is None or len(re.findall(r"\w+", text[span.end : span.end + 200])) > 2:
         return None
     sentence = sentence_before(text, span.start)
     # A last line of its own may restate the answer, but in free text every line is one.
     alone = not sentence.strip() and not re.search(r"[A-Za-z]{2} [A-Za-z]{2}", text[span.start : span.end][:40])
     return span if alone or phrases.CONCLUDING.match(sentence + text[span.start : span.start + 20]) else None
-
-
-def _withdrawal(text: str, span: Span, verifier: Verifier[Any]) -> int | None:
-    """Where the response takes the answer back, if it does."""
-    for match in islice(phrases.WITHDRAWAL.finditer(text, span.end), 5):
-        if phrases.REAFFIRMED.search(text, match.end()):
-            return None
-        # A plain "that is wrong" is about whatever was said last, which may be a rival that the response refutes.
-        between = text[span.end : match.start()]
-        if match["exclaimed"] or (len(between) < 60 and not any(verifier.find(between, stated=False))):
-            return match.end()
-    return None

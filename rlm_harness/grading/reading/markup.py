@@ -60,6 +60,8 @@ _SYMBOLS = {
     **dict.fromkeys(["left", "right", "big", "Big", "bigl", "bigr", "Bigl", "Bigr", "bigg", "Bigg"], ""),
     **dict.fromkeys(["biggl", "biggr", "displaystyle", "textstyle", "hline", "rm", "bf", "tt"], ""),
 }
+_THINKING = re.compile(r"\s*(?:<think(?:ing)?>|◁think▷|\[THINK\]|<\|channel\|>analysis)")
+_END_OF_THINKING = re.compile(r"</think(?:ing)?>|◁/think▷|\[/THINK\]|<\|channel\|>final<\|message\|>")
 _ENTITIES = {"lt": "<", "gt": ">", "quot": '"', "amp": "&", "nbsp": " ", "minus": "-", "times": "×"}
 _GROUP = re.compile(
     r"\\(?P<box>boxed|fbox|framebox)\s?\{"
@@ -79,7 +81,7 @@ _REWRITES: list[tuple[re.Pattern[str], Any]] = [
         (r"(?m)^[ \t]*(?:```|~~~)+[\w+-]{0,20}[ \t]*$", ""),
         (r"```(?:text|json|python|plaintext|smiles|fen|pgn|latex)\b", ""),
         (r"(?m)^[ \t]*(?:>[ \t]+)+", ""),
-        (r"~~[^~\n]{1,2000}~~", ""),
+        (r"~~[^~\n]++~~", ""),
         # An opening tag alone, in the middle of a line, is a placeholder in a format that is being quoted.
         (
             r"(?im)(?:^[ \t]*|(?=<\w+>[^<]*+(?:<[^/a-z][^<]*+){0,9}</))<(?:(?:final_?)?(?:answer|solution)|final)>",
@@ -106,6 +108,10 @@ _REWRITES: list[tuple[re.Pattern[str], Any]] = [
         (r"\\([_#%&*{}])", r"\1"),
         (r"(?<![\d.])(\d{1,9})\.(\d{0,9})\\(?:overline|bar)\{(\d{1,30})\}", _repeating_decimal),
         (r"\^\{?°\}?", "°"),
+        (r"\{([^{}\n]{1,99})\\over\b([^{}\n]{1,99})\}", r"(\1)/(\2)"),
+        (r"\bpow\((\w{1,99}), ?(-?\w{1,99})\)", r"\1^(\2)"),
+        (r"(?:(?<=[\[(=])|(?<=[,=] ))—(?=\d)", "-"),
+        (r"(?<=[\d\])\"'])\] ?\+ ?\[(?=[-\d\[(\"'])", ", "),
         # Two stars between operands are Python's power; any others are bold type.
         (r"(?<=[\d)])\*\*(?=[\d(]|-\d|[a-z]\b)|(?<=\b[a-z])\*\*(?=[\d(])|(?<=[\w)]) \*\* (?=[\d(-])", "^"),
         (r"\*{2,3}|(?<!\w)__(?=\S)|(?<=\S)__(?!\w)", _BOLD),
@@ -128,15 +134,15 @@ class Plain:
 
 def without_thinking(response: str) -> str:
     """Drop reasoning that a server left in the text, closed or not."""
-    after = re.split(r"</think(?:ing)?>", response)[-1]
-    return "" if re.match(r"\s*<think(?:ing)?>", after) else after
+    after = _END_OF_THINKING.split(response)[-1]
+    return "" if _THINKING.match(after) else after
 
 
 def plain(response: str) -> Plain:
     text = response if response.isascii() else _plain_characters(response)
     text = re.sub(r"[ \t]{40,}", " ", re.sub(r"\n\s{40,}", "\n\n", text.replace("\r", "")))
     text = re.sub(r"&(lt|gt|quot|amp|nbsp|minus|times);", lambda match: _ENTITIES[match[1]], text)
-    text = re.sub(r"\\([a-zA-Z]+)", lambda match: _SYMBOLS.get(match[1], match[0]), _unwrapped(text))
+    text = re.sub(r"\\{1,2}([a-zA-Z]+)", lambda match: _SYMBOLS.get(match[1], match[0]), _unwrapped(text))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     closed = set(re.findall(r"</(\w{1,30})>", text))

@@ -10,15 +10,17 @@ _MAX_DEPTH = 8
 _MAX_NESTING = 200
 _OPENERS = {"]": "[", ")": "(", "}": "{"}
 _STRING = r""""(?:[^"\\\n]|\\.){0,5000}+"|'(?:[^'\\\n]|\\.){0,5000}+'"""
-_COMMENT = r"(?<![^\s,\[{])(?:\#(?=[ \t])|//)[^\n]{0,300}+(?=\n)|/\*[^*]{0,500}+\*/"
+_COMMENT = r"(?<![^\s,\[{])(?:\#(?=[ \t])|(?<!\[)\#|//)[^\n]{0,300}+(?=\n)|/\*[^*]{0,500}+\*/"
 _BRACKET = re.compile(r"""[\[\](){}]|(?<=[\[{(,:]) ?"[^"\n]{0,5000}+"(?=\s{0,20}[\]}),:])""")
 _SKIPPED = re.compile(rf"(?:\s++|{_COMMENT})*+")
 _BOUNDARY = re.compile(rf"[\[({{,;\n]|{_COMMENT}")
 _QUOTED = re.compile(_STRING)
 _KEY = re.compile(rf"""({_STRING}|[\w.][\w. -]{{0,60}}?)\s{{0,5}}(?::|=>?)\s*+""")
+_KEYED_LIST = re.compile(r"""\[\s{0,20}(?:"\w{1,30}" ?:|[A-Za-z][\w -]{0,30}[:=] ?\[-?\d+,)""")
 _ESCAPE = re.compile(r"""\\(u[0-9a-fA-F]{4}|["'\\/]|[nt](?![0-9(]))""")
 _AFTERTHOUGHT = re.compile(r"\((?:(?:or|maybe|perhaps|possibly|alternatively)\b|[A-Za-z' ,;]{1,60}[a-z]{2} \[)")
 _SPACED = re.compile(r" *+-?\d++(?: ++-?\d++)++ *+")
+_QUOTED_LIST = re.compile(r"\[-?\d++(?:, ?-?\d++)++\]")
 _TIGHT_COMMA = re.compile(r"\d,\d")
 _GROUPED = re.compile(r"(?<![\d,.])[1-9]\d{0,2}(?:,\d{3})++(?!\d|,\d)")
 
@@ -52,7 +54,8 @@ class _Reader:
             return self.group(start + 1, depth + 1)
         if depth >= _MAX_DEPTH:
             return Node(text[start:end])
-        items, keys = self.items(start + 1, end - 1, depth, keyed=text[start] == "{")
+        keyed = text[start] == "{" or bool(_KEYED_LIST.match(text, start))
+        items, keys = self.items(start + 1, end - 1, depth, keyed=keyed)
         if len(items) == 1 and text[start] == "[" and _SPACED.fullmatch(text, start + 1, end - 1):
             items = list(map(Node, text[start + 1 : end - 1].split()))
         if keys:
@@ -85,7 +88,8 @@ class _Reader:
         if quoted := _QUOTED.match(text, start, stop):
             after = self._skip(quoted.end(), stop)
             if after == stop or text[after] in ",;\"'" or "\n" in text[quoted.end() : after]:
-                return Node(_unquoted(quoted[0])), quoted.end()
+                content = _unquoted(quoted[0])
+                return parse(content) if _QUOTED_LIST.fullmatch(content) else Node(content), quoted.end()
         elif (end := self.closing.get(start, stop + 1)) <= stop:
             after = self._skip(end, stop)
             unjoined = text[start] != "(" and (text[after : after + 1] in '[{"' or "\n" in text[end:after])

@@ -4,10 +4,16 @@ import re
 from fractions import Fraction
 
 NUMBER = (
-    r"(?:(?:[1-9]\d{0,2}(?:(?:,\d{3})++|(?:_\d{3})++|(?:'\d{3})++|(?: \d{3})++)(?!\d)|\d++)(?:\.\d++)?|\.\d++)"
+    r"(?:(?:[1-9]\d{0,2}(?:(?:,\d{3})++|(?:_\d{3})++|(?:'\d{3})++|(?: \d{3})++|(?:\.\d{3}){2,}+)(?!\d)|\d++)"
+    r"(?:\.\d++)?|\.\d++)"
     r"(?:[eE][-+]?\d{1,3}(?!\d))?"
 )
 PERCENT = r" ?(?:%(?! ?[\d(])|per ?cent\b)"
+CHANGES_A_VALUE = (
+    r"(?:or|and|not|to|at|more|less|fewer|than|plus|minus|times|over|squared|cubed|factorial|halves|half|thirds?"
+    r"|quarters?|dozen|hundred|thousand|[mb]illion|pi|max|min|[ap]m)\b"
+)
+"""Words after a number that are not its unit."""
 _SIGNED = re.compile(rf"[-+]? ?{NUMBER}")
 _MAX_DIGITS = 4000
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
@@ -27,6 +33,7 @@ def number(text: str) -> Fraction | None:
     """The exact value of a text that is one number and nothing else."""
     if len(text) > _MAX_DIGITS or not _SIGNED.fullmatch(text):
         return None
+    text = text.replace(".", "") if text.count(".") > 1 else text
     return Fraction(int(text)) if text.isdecimal() else Fraction(re.sub(r"[,_' ]", "", text))
 
 

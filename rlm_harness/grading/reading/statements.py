@@ -11,6 +11,7 @@ from rlm_harness.grading.reading import phrases
 from rlm_harness.grading.reading.markup import Plain
 from rlm_harness.grading.verifier import Found, Verifier
 
+PROSE_CHARS = 400_000
 _MAX_CANDIDATES = 60
 _LABEL = re.compile(r"(?:[A-Za-z][\w -]{0,40}[:=](?!\S*[:=]))?[^\w]*")
 _QUALIFIER = re.compile(
@@ -36,12 +37,12 @@ def stated_at(page: Plain, start: int, stop: int, verifier: Verifier[Any], *, wo
     text = page.text
     if placeholder := phrases.PLACEHOLDER.match(text, start, stop):
         start = text.find("=", placeholder.end(), stop) + 1 or start
-    found = _shifted(islice(verifier.find(text[start:stop], stated=True), _MAX_CANDIDATES), start)
+    found = shifted(islice(verifier.find(text[start:stop], stated=True), _MAX_CANDIDATES), start)
     if not found:
         return None
     lead = text[start : found[0].start]
     if len(lead) < 200 and (_QUALIFIER.fullmatch(lead) or (wordy and _LABEL.fullmatch(lead.lstrip()))):
-        return _statement(text, found, _past_working(text, found, start), start)
+        return statement(text, found, _past_working(text, found, start), start)
     if not wordy:
         return None
     opening = re.compile(r"\s*(?:[^\n]*:[ ]*\n\s*)?[^\n]*").match(text, start, stop)
@@ -55,8 +56,8 @@ def stated_at(page: Plain, start: int, stop: int, verifier: Verifier[Any], *, wo
 def in_prose(page: Plain, start: int, stop: int, verifier: Verifier[Any], *, introduced: bool = False) -> Span | None:
     """The answer in text that never announces one: the last that its last paragraphs put forward."""
     text = page.text
-    found = _shifted(deque(verifier.find(text[start:stop], stated=False), _MAX_CANDIDATES), start)
-    found = [each for each in found if not phrases.EXAMPLE.search(text, max(0, each.start - 60), each.start)] or found
+    found = shifted(deque(verifier.find(text[start:stop], stated=False), _MAX_CANDIDATES), start)
+    found = [each for each in found if not _is_beside_the_point(text, each)] or found
     if not found:
         return None
     paragraph = text.rfind("\n\n", start, found[-1].start)
@@ -67,7 +68,12 @@ def in_prose(page: Plain, start: int, stop: int, verifier: Verifier[Any], *, int
     return _chosen(page, last, start, introduced=introduced)
 
 
-def _shifted(found: Iterable[Found[Any]], offset: int) -> list[Found[Any]]:
+def _is_beside_the_point(text: str, candidate: Found[Any]) -> bool:
+    before = text[max(0, candidate.start - 60) : candidate.start]
+    return bool(phrases.EXAMPLE.search(before) or phrases.BOOKKEEPING.search(before))
+
+
+def shifted(found: Iterable[Found[Any]], offset: int) -> list[Found[Any]]:
     return [replace(each, start=each.start + offset, end=each.end + offset) for each in found]
 
 
@@ -81,12 +87,13 @@ def _chosen(page: Plain, found: list[Found[Any]], start: int, *, introduced: boo
         later = [index for index in main if text[found[forward[-1]].end : found[index].start].count(". ")]
         forward, bold = later[-1:] or forward, []
     choices = bold or forward or ([] if introduced else main)
-    return _statement(text, found, choices[-1], start) if choices else None
+    return statement(text, found, choices[-1], start) if choices else None
 
 
 def _is_denied(text: str, candidate: Found[Any], start: int) -> bool:
     return bool(
         phrases.INEXACT_BEFORE.search(text, max(start, candidate.start - 30), candidate.start)
+        or phrases.DENIED_BEFORE.search(text, max(start, candidate.start - 30), candidate.start)
         or (text[candidate.start - 1 : candidate.start] == "<" and text.find(">", candidate.end - 1) < 0)
         or phrases.INEXACT_AFTER.match(text, candidate.end)
         or phrases.REJECTED_AFTER.match(text, candidate.end)
@@ -103,7 +110,8 @@ def _is_put_forward(page: Plain, candidate: Found[Any], start: int) -> bool:
     alone = re.search(r"(?:\A|\n)[ \"'<]*\Z", before) and re.match(
         r"[ \"'>.]*(?:\n|\Z)", text[candidate.end : candidate.end + 9]
     )
-    return bool(alone or phrases.INTRODUCTION.search(before) or {candidate.start, candidate.end} <= page.bold)
+    named = phrases.INTRODUCTION.search(before) or phrases.NAMED_AFTER.match(text, candidate.end)
+    return bool(alone or named or {candidate.start, candidate.end} <= page.bold)
 
 
 def _past_working(text: str, found: list[Found[Any]], start: int) -> int:
@@ -115,6 +123,8 @@ def _past_working(text: str, found: list[Found[Any]], start: int) -> int:
         if phrases.SLIP.fullmatch(gap) and phrases.CLAUSE_END.match(text, found[index].end):
             chosen = index
             continue
+        # In "3 moves + 5 moves = 8 moves" the units do not end the working.
+        gap = re.sub(r"\A [a-z]{2,20}(?= [-+*×=] \Z)", "", gap)
         if re.search(r"[A-Za-z]{2}|[,;]|\.\s|\n(?!\s*=)", gap[:300].replace("mod", "")):
             break
         if phrases.EQUALS.fullmatch(gap) and before.count("(") <= before.count(")") and not found[index].working:
@@ -122,23 +132,33 @@ def _past_working(text: str, found: list[Found[Any]], start: int) -> int:
     return chosen
 
 
-def _statement(text: str, found: list[Found[Any]], index: int, start: int) -> Span | None:
+def statement(text: str, found: list[Found[Any]], index: int, start: int) -> Span | None:
     if _is_denied(text, found[index], start):
         return None
-    first = last = index
+    first = index
     while first > 0 and _are_alternatives(text, found[first - 1], found[first]):
         first -= 1
-    while last + 1 < len(found) and _are_alternatives(text, found[last], found[last + 1]):
-        last += 1
-    return Span(found[first].start, found[last].end, tuple(each.value for each in found[first : last + 1]))
+    offered = found[first : index + 1]
+    for candidate in found[index + 1 :]:
+        gap = text[offered[-1].end : candidate.start]
+        if _are_alternatives(text, offered[-1], candidate):
+            offered.append(candidate)
+        # A value in a remark, as in "12 (by rule 3) or 14", does not part the alternatives.
+        elif len(gap) > 100 or gap.count("(") <= gap.count(")"):
+            break
+    return Span(offered[0].start, offered[-1].end, tuple(each.value for each in offered))
 
 
 def _are_alternatives(text: str, left: Found[Any], right: Found[Any]) -> bool:
     gap = text[left.end : right.start]
-    if len(gap) > 100:
+    if len(gap) > 100 or _is_denied(text, right, left.end):
         return False
     if phrases.ALTERNATIVE.fullmatch(re.sub(r"\([^()]*\)", " ", gap)):
         # In a new sentence, "Alternatively, 2 passes would do" offers no second answer.
         apart = re.search(r"\n|\. ", gap)
         return bool(not apart or phrases.CLAUSE_END.match(text, right.end) or phrases.ALSO.match(text, right.end))
-    return bool(phrases.LISTED.fullmatch(gap) and phrases.CLAUSE_END.match(text, right.end))
+    heading = text[max(0, left.start - 60) : left.start]
+    if gap.strip() == "to" and phrases.CHANGED_FROM.search(heading):
+        return False
+    listed = phrases.LISTED.fullmatch(gap) or (phrases.NEXT_ITEM.fullmatch(gap) and phrases.OPTIONS.search(heading))
+    return bool(listed and phrases.CLAUSE_END.match(text, right.end))

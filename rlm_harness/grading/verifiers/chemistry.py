@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from rlm_harness.grading import molecules, upstream
-from rlm_harness.grading.reading.lists import flat_lists
+from rlm_harness.grading.reading.lists import flat_lists, in_order, tables
 from rlm_harness.grading.reading.nodes import Node
 from rlm_harness.grading.verifier import BadGoldError, Found, Verifier, expect
 from rlm_harness.grading.verifiers.integer_lists import number_of
@@ -129,9 +129,13 @@ class MoleculesWithValues(Verifier[Node]):
     def find(self, text: str, *, stated: bool) -> Iterator[Found[Node]]:
         def fits(node: Node) -> bool:
             items = self._flattened(node)
-            return any(map(self._molecule, items)) and any(number_of(item) is not None for item in items)
+            return any(map(self._molecule, items)) and any(self._number(item) is not None for item in items)
 
-        return flat_lists(text, fits, stated=stated)
+        # The pairs may each have brackets of their own, and none around them all.
+        paired = (
+            each for each in tables(text, lambda node: len(node.items or ()) == 2 and fits(node)) if fits(each.value)
+        )
+        return in_order(paired, flat_lists(text, fits, stated=stated))
 
     @staticmethod
     def _flattened(node: Node) -> list[Node]:
@@ -142,6 +146,11 @@ class MoleculesWithValues(Verifier[Node]):
         label = _LABEL.match(item.text)
         return _smiles_in(item.text[label.end() if label else 0 :].strip(" \"'<>"))
 
+    @staticmethod
+    def _number(item: Node) -> Fraction | None:
+        """The index is a rounded number, which a response may say."""
+        return number_of(item if item.items else Node(re.sub("[≈~]", "=", item.text)))
+
     def accepts(self, value: Node) -> bool:
         items = self._flattened(value)
         return len(items) == len(self.gold) and all(map(self._matches, items, self.gold))
@@ -149,5 +158,5 @@ class MoleculesWithValues(Verifier[Node]):
     def _matches(self, item: Node, gold: str | float) -> bool:
         if isinstance(gold, str):
             return _is_same(self._molecule(item) or "", gold)
-        value = number_of(item)
+        value = self._number(item)
         return value is not None and -Fraction(1, 200) <= value - Fraction(f"{gold:.2f}") < Fraction(1, 200)

@@ -59,6 +59,7 @@ class Exact(Verifier[Any]):
         if gold is None or not str(gold).strip() or (isinstance(gold, float) and not math.isfinite(gold)):
             raise BadGoldError("an answer")
         self.gold, self.number = gold, _as_number(gold)
+        self.shaped = self.number is not None or isinstance(gold, list | dict)
         self.in_percent = asks_for_percentage(task.prompt)
         fields = gold if isinstance(gold, dict) and gold else {"answer": gold}
         self.structure = _Structure(task.model_copy(update={"answer": fields}))

@@ -10,10 +10,12 @@ from rlm_harness.grading.verifier import BadGoldError, Found, Verifier, expect
 from rlm_harness.records import Task
 
 _PLACEMENT = r"(?:[pnbrqkPNBRQK1-8]{1,8}/){7}[pnbrqkPNBRQK1-8]{1,8}"
+_RANK = r"[pnbrqkPNBRQK1-8]{1,8}"
+_GAP = r"[\s~_]"
 FEN = re.compile(
-    rf"(?<![A-Za-z0-9/]){_PLACEMENT}(?![A-Za-z0-9/])"
-    r"(?:\s{1,3}[wbWB]\b(?: {1,3}(?:[KQkq]{1,4}\b|[-—])(?: {0,3}(?:[a-h][1-8]|[-—])"
-    r"(?: {1,3}\d{1,9}(?: {1,3}\d{1,9}(?!\d|\.\d))?)?)?)?)?"
+    rf"(?<![A-Za-z0-9/])(?:{_RANK} ?\\?/\s?){{7}}{_RANK}(?![A-Za-z0-9/])"
+    rf"(?:{_GAP}{{1,3}}[wbWB](?![A-Za-z0-9])(?:{_GAP}{{1,3}}(?:[KQkq]{{1,4}}(?![A-Za-z0-9])|[-—])"
+    rf"(?:{_GAP}{{0,3}}(?:[a-h][1-8]|[-—])(?:{_GAP}{{1,3}}\d{{1,9}}(?:{_GAP}{{1,3}}\d{{1,9}}(?!\d|\.\d))?)?)?)?)?"
 )
 _THEIR_PLACEMENT = re.compile(rf"""{_PLACEMENT}(?=\Z|[\s"'`,;:.!?])""")
 
@@ -27,7 +29,7 @@ def _squares(placement: str) -> str | None:
 
 
 def _fields(fen: str) -> list[object]:
-    fields = re.sub("[-—]", " - ", fen).split()
+    fields = re.sub("[-—]", " - ", re.sub(r" ?\\?/\s?", "/", re.sub(_GAP, " ", fen))).split()
     readers = (_squares, str.lower, sorted, str, int, int)
     read: list[object] = [reader(field) for reader, field in zip(readers, fields, strict=False)]  # type: ignore[operator]
     if len(fields) > 3 and fields[3] != "-" and _is_idle_en_passant(fields):

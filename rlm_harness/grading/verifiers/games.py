@@ -16,7 +16,7 @@ from rlm_harness.records import Task
 
 _KEY = re.compile(r"(?i)(?:move[ _]?)?(\d{1,6}) ?(\.*)")
 _NOT_A_MOVE = re.compile(
-    r"\.{2,3}|\b\d+\.|\b(?:1-0|0-1|1/2-1/2|e\.p\.|(?i:(?:check|stale)?mate|null|none))|\([a-z ]+\)|,"
+    r"\.{2,3}|\A[-—_] |\b\d+\.|\b(?:1-0|0-1|1/2-1/2|e\.p\.|(?i:(?:check|stale)?mate|null|none))|\([a-z ]+\)|,"
 )
 _MAX_PLIES = 20_000
 

@@ -8,7 +8,7 @@ from typing import Any
 from rlm_harness.grading import upstream
 from rlm_harness.grading.reading.lists import flat_lists, in_order, tables, undecorated
 from rlm_harness.grading.reading.nodes import Node, parse
-from rlm_harness.grading.reading.numbers import NUMBER, number
+from rlm_harness.grading.reading.numbers import CHANGES_A_VALUE, NUMBER, number
 from rlm_harness.grading.verifier import BadGoldError, Found, Verifier, expect
 from rlm_harness.grading.verifiers.integers import has_value
 from rlm_harness.records import Task
@@ -26,8 +26,11 @@ def number_of(item: Node) -> Fraction | None:
         return number(item.text)
     if item.items is not None:
         return None
-    text = undecorated(item.text).rpartition("=")[2].strip()
-    with_unit = re.fullmatch(rf"(-?{NUMBER}) (?!or\b|percent|hundred|thousand|[mb]illion)[A-Za-z]{{1,20}}", text)
+    text = undecorated(item.text)
+    if re.search(r"[<>!]=|\bor\b", text):
+        return None
+    text = text.rpartition("=")[2].strip()
+    with_unit = re.fullmatch(rf"(-?{NUMBER}) (?!{CHANGES_A_VALUE}|percent)[A-Za-z]{{1,20}}", text)
     return number(with_unit[1] if with_unit else text)
 
 

@@ -17,6 +17,12 @@ _CANDIDATE = re.compile(
     rf"(?: (?P<scale>{'|'.join(SCALES)})\b)?(?![\w^π√]|\.\d|[*×^/][a-z\\]|[-+*/×] ?(?:\n|\Z)| [-+*/×] ?\Z)"
 )
 _PERCENT = re.compile(PERCENT)
+_FORMULA_BEFORE = re.compile(r"(?:\b(?:log|ln|exp|sin|cos|tan) ?\(|\b(?:twice|half of) |(?<![\w'])[a-z] [-+*/×] )\Z")
+_FORMULA_AFTER = re.compile(
+    r" (?:\d/\d|and a half|squared|cubed|factorial|(?:plus|minus|times|divided by) \d)|\+(?![\w(])| ?(?://|%) ?\d"
+    r"| ?[-+*/×] ?[b-z]\b(?![.'][a-z])"
+)
+_MODULUS = re.compile(r" mod (\d{1,18})(?![\d^*e]|[,.]\d| ?[-+])")
 _STEP_NUMBER = re.compile(r"[.)] +[A-Za-z]")
 
 
@@ -34,10 +40,22 @@ def numbers_in(text: str, *, stated: bool) -> Iterator[Found[Fraction | str]]:
         value = number(sign + match["body"])
         if percent := _PERCENT.match(text, match.end()):
             yield Found(match.start(), percent.end(), f"{sign}{match['body']}%")
+        elif _is_in_formula(text, match, value):
+            yield Found(*match.span(), f"{match[0]} within a formula", working=True)
         elif value is None:
             yield Found(*match.span(), sign + match["body"], working=True)
         else:
             yield Found(*match.span(), value * SCALES.get(match["scale"], 1))
+
+
+def _is_in_formula(text: str, match: re.Match[str], value: Fraction | None) -> bool:
+    """Whether the number is only an operand, as in "12 + x" or "12 mod 7"."""
+    modulus = _MODULUS.match(text, match.end())
+    return bool(
+        _FORMULA_BEFORE.search(text, max(0, match.start() - 10), match.start())
+        or _FORMULA_AFTER.match(text, match.end())
+        or (modulus and value is not None and value >= int(modulus[1]))
+    )
 
 
 def _numbers_a_step(text: str, match: re.Match[str], stated: bool) -> bool:

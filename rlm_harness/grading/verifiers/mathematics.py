@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -9,16 +10,13 @@ from rlm_harness.grading import algebra, upstream, upstream_mathematics
 from rlm_harness.grading.reading.lists import flat_lists, undecorated
 from rlm_harness.grading.reading.markup import plain
 from rlm_harness.grading.reading.nodes import Node, parse
-from rlm_harness.grading.reading.numbers import PERCENT, asks_for_percentage, number, with_digits
+from rlm_harness.grading.reading.numbers import CHANGES_A_VALUE, PERCENT, asks_for_percentage, number, with_digits
 from rlm_harness.grading.verifier import Found, Verifier, expect
 from rlm_harness.records import Task
 
 _MAX_ITEM_CHARS = 5_000
-_CHANGES_A_VALUE = (
-    r"(?:or|and|not|to|at|more|less|fewer|than|plus|minus|times|over|squared|cubed|factorial|halves|half|thirds?"
-    r"|quarters?|dozen|hundred|thousand|[mb]illion|pi|max|min|[ap]m)\b"
-)
-_UNIT = re.compile(rf"(?<=[\d)}}π])(?: ?°|(?: (?!{_CHANGES_A_VALUE})[A-Za-z]{{2,20}}){{1,3}}(?:\^\(?[23]\)?)?)\Z")
+_UNIT = re.compile(rf"(?<=[\d)}}π])(?: ?°|(?: (?!{CHANGES_A_VALUE})[A-Za-z]{{2,20}}){{1,3}}(?:\^\(?[23]\)?)?)\Z")
+_ROUNDED = re.compile(r"([^=]+?) (?:= |\((?:= ?)?)(-?\d{1,30}\.\d{1,30})(?:\.\.\.)?\)?")
 _WORDINGS: list[tuple[str, Any]] = [
     (r"\b([ap])\.? ?m\b\.?", r" \1m "),
     (r"\b(1[3-9]|2[0-3]):(\d\d)\b", lambda time: f"{int(time[1]) - 12}:{time[2]} pm"),
@@ -47,10 +45,18 @@ def _expression(text: str) -> algebra.Expression | None:
     return algebra.parse(re.sub(r"(?<=\d) x (?=\d)", "*", re.sub(r"(?<=\d),(?=\d{3}\b)(?![^(]*\))", "", text)))
 
 
+def _rounds_to(exact: str, decimal: str) -> bool:
+    expression = _expression(exact)
+    value = algebra.rational(expression) if expression else None
+    return value is not None and abs(value - Fraction(decimal)) < Fraction(1, 10 ** len(decimal.partition(".")[2]))
+
+
 def _result(item: str) -> str:
     """An item without its label, its working or a decimal approximation."""
     text = undecorated(item)
     text = re.sub(r"(?<=\S) ?\(?[≈~] ?-?[\d.]+\)?\Z", "", text)
+    if (rounded := _ROUNDED.fullmatch(text)) and _rounds_to(rounded[1], rounded[2]):
+        text = rounded[1]
     if "=" in text and not re.search(r"[<>!]=|[A-Za-z]{2,} [A-Za-z]{2}|\bor\b", text):
         text = text.rpartition("=")[2]
     return text.strip().removesuffix(".")
@@ -99,6 +105,14 @@ def _same_members(given: list[str], gold: list[str], *, ordered: bool) -> bool:
     return all(any(same_result(item, member) for item in given) for member in gold)
 
 
+def _is_prose(node: Node) -> bool:
+    """A sentence with commas and a number or two is not a list."""
+    items = node.items or ()
+    return 2 * sum(bool(re.search(r"[A-Za-z]{2} [a-z]{2}", undecorated(item.text[:200]))) for item in items) > len(
+        items
+    )
+
+
 class Results(Verifier[Node]):
     shape = "a list of mathematical results in square brackets"
     itemised = True
@@ -126,7 +140,8 @@ class Results(Verifier[Node]):
             return
         for found in flat_lists(text, fits, stated=stated):
             # Parentheses after a name are a function's, as in gcd(4, 6).
-            if found.value.text[0] == "[" or not text[found.start - 1 : found.start].isalnum():
+            is_call = found.value.text[0] != "[" and text[found.start - 1 : found.start].isalnum()
+            if not is_call and (text[found.start] == "[" or not _is_prose(found.value)):
                 yield found
 
     def accepts(self, value: Node) -> bool:

@@ -12,16 +12,20 @@ _FIGURINES = str.maketrans("♔♕♖♗♘♚♛♜♝♞", "KQRBNKQRBN", "♙�
 _PIECES = {"king": "K", "queen": "Q", "rook": "R", "bishop": "B", "knight": "N", "pawn": ""}
 _IN_WORDS = rf"(?i:({'|'.join(_PIECES)})(?: (?:from |on )?([a-h][1-8]))? (?:to|takes(?: on)?|captures(?: on)?) )"
 MOVE = re.compile(
-    rf"(?<![A-Za-z0-9])(?:[O0o]-[O0o](?:-[O0o])?|(?:{_IN_WORDS}|[KQRBNPkqrn]?|[♔-♟] ?)[a-h]?[1-8]?[-x×:]?[a-h][1-8]"
+    rf"(?<![A-Za-z0-9])(?:[O0o]-[O0o](?:-[O0o])?|(?:{_IN_WORDS}|[KQRBNPkqrn]?|[♔-♟] ?)[a-h]?[1-8]?"
+    r"(?:[-xX×:]|(?<=[KQRBNa-h1-8]) [x×] )?[a-h][1-8]"
     r"(?:[=/]?[QRBNqrbn♔-♟]|\([QRBN]\))?)(?![A-Za-z0-9=])(?: ?e\.p\.)?[+#†‡]{0,2}[!?]{0,2}"
 )
 _UCI_GAME = re.compile(r"(?:\b[a-h][1-8][a-h][1-8][qrbn]?\b\s*){2,}")
 _NULL = r"(?:--|Z0|0000)"
 _GAP = re.compile(
-    r"""(?:[\s,;"'→*•-]|->|\.{2,3}|\d{1,3} ?[.):]\.{0,2}|\{[^{}]{0,200}\}|\([^()]{0,200}\)"""
-    r"|\b(?:then|and|followed by)\b|(?i:white|black|move ?\d):?)*+"
+    r"""(?:\| ?\d{1,3}\.? ?\||[\s,;"'→*•|-]|->|\.{2,3}|\d{1,3} ?[.):]\.{0,2}|\{[^{}]{0,200}\}|\([^()]{0,200}\)"""
+    r"|\b(?:then|and|followed by)\b|(?i:white|black|move[ _]?\d\"?):?)*+"
 )
-_NAMES_A_SQUARE = re.compile(r"\b(?:on|to|from|at|of|the|square|via|king|queen|rook|bishop|knight|pawn) \Z")
+_NAMES_A_SQUARE = re.compile(
+    r"\b(?:on|(?<!this )(?<!that )(?<!answer )(?<!revised )(?<!corrected )to|from|at|of|the|square|via"
+    r"|king|queen|rook|bishop|knight|pawn) \Z"
+)
 
 
 def position_in(prompt: str) -> chess.Board | None:
@@ -43,7 +47,7 @@ def spelling(move: str) -> str:
     move = re.sub(r"e\.p\.|[+#†‡!? ()]|^P", "", move)
     if re.fullmatch(r"[O0o](?:-[O0o])+", move):
         return move.upper().replace("0", "O")
-    move = re.sub(r"(?<=[18])[=/]?([QRBNqrbn])$", lambda piece: "=" + piece[1].upper(), re.sub("[×:]", "x", move))
+    move = re.sub(r"(?<=[18])[=/]?([QRBNqrbn])$", lambda piece: "=" + piece[1].upper(), re.sub("[X×:]", "x", move))
     return move[0].upper() + move[1:] if move.startswith(tuple("kqrn")) else move
 
 

@@ -11,6 +11,8 @@ from rlm_harness.grading.verifier import Found, Verifier, expect
 from rlm_harness.grading.verifiers.integer_lists import is_number
 from rlm_harness.records import Task
 
+_TABLE_HEAD = re.compile(r"\A\|[^\n]*+\n[-|: ]++\n")
+_TABLE_ROW = re.compile(r"(?m)^\| ?([^|\n]++)\|([^|\n]++)\|")
 _LITERALS = {True: ("true", "yes"), False: ("false", "no"), None: ("null", "none")}
 
 
@@ -54,7 +56,8 @@ class Fields(Verifier[Node]):
                 if found.start == 0 and not any(map(self._fits, found.value.items or ())):
                     yield Found(block.start(1), block.start(1) + found.end, Node("", (found.value,), tuple(self.gold)))
                 return
-        node = parse("{" + re.sub(r"(?m)^[ \t]*[-*•] ", "", block[1]).rstrip(". \n") + "}")
+        lines = _TABLE_ROW.sub(r"\1: \2", _TABLE_HEAD.sub("", block[1]))
+        node = parse("{" + re.sub(r"(?m)^[ \t]*[-*•] ", "", lines).rstrip(". \n") + "}")
         if self._fits(node):
             yield Found(block.start(1), block.end(1), node)
 
@@ -65,11 +68,12 @@ class Fields(Verifier[Node]):
         if isinstance(gold, dict):
             # Keys that differ only in case are told apart if the gold has such.
             fold = _key if len(set(map(_key, gold))) == len(gold) else str
-            given = dict(zip(map(fold, node.keys or ()), node.items or (), strict=False))
-            return (bool(gold) or node.items == ()) and all(
-                self.matches(given[fold(key)], value) if fold(key) in given else key in self.optional
-                for key, value in gold.items()
-            )
+            wanted = {fold(key): value for key, value in gold.items()}
+            given = list(zip(map(fold, node.keys or ()), node.items or (), strict=False))
+            missing = wanted.keys() - dict(given).keys() - set(map(fold, self.optional))
+            # A key that is given twice offers two answers.
+            right = all(self.matches(item, wanted[key]) for key, item in given if key in wanted)
+            return (bool(gold) or node.items == ()) and not missing and right
         if isinstance(gold, list):
             items = node.items
             return items is not None and len(items) == len(gold) and all(map(self.matches, items, gold))
@@ -98,4 +102,4 @@ class TypeTrace(Fields):
 
 class MatrixChain(Fields):
     def spelling(self, text: str) -> object:
-        return _without_outer_parentheses(re.sub(r"[×·⋅x]", "*", re.sub(r"[\s_{}]", "", text)))
+        return _without_outer_parentheses(re.sub(r"[\s_{}*×·⋅x]", "", text))

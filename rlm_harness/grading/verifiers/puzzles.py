@@ -14,6 +14,9 @@ from rlm_harness.records import Task
 
 Rows = list[list[int]]
 
+_WORDED = r"move (?:block |dis[ck] )?(\d+) from (?:stack |peg )?(\d+) to (?:stack |peg )?(\d+)"
+_WORDED_PLAN = re.compile(rf"(?:\d{{1,5}}[.)] )?{_WORDED}(?:[\s.,;-]{{1,9}}(?:\d{{1,5}}[.)] )?{_WORDED})++", re.I)
+
 
 def instance_of(task: Task) -> dict[str, Any]:
     return expect(dict[str, Any], task.problem.get("instance"), "the puzzle as problem.instance")
@@ -33,6 +36,12 @@ def _official_rows(response: str, *, width: int, height: int | None = None) -> R
     return value if isinstance(value, list) and all(map(is_integer_list, value)) else []
 
 
+def _worded_moves(text: str) -> Iterator[Found[Node]]:
+    for plan in _WORDED_PLAN.finditer(text):
+        moves = (Node(move[0], tuple(map(Node, move.groups()))) for move in re.finditer(_WORDED, plan[0], re.I))
+        yield Found(*plan.span(), Node("", tuple(moves)))
+
+
 class Blocks(Verifier[Node]):
     shape = "a list of moves, each a list [block, from, to] of three integers"
     ordered: ClassVar[bool] = False
@@ -47,7 +56,7 @@ class Blocks(Verifier[Node]):
         return bool(moves) and self._solves(moves)
 
     def find(self, text: str, *, stated: bool) -> Iterator[Found[Node]]:
-        for found in tables(text, is_row):
+        for found in in_order(_worded_moves(text), tables(text, is_row)):
             # The stacks themselves, which a response often restates, are lists of integers too.
             rows = found.value.items or ()
             if 2 * sum(len(row.items or ()) == 3 for row in rows) > len(rows):
@@ -90,7 +99,7 @@ class Sudoku(Verifier[Node]):
         return self._has_size(grid) and self._solves(grid)
 
     def find(self, text: str, *, stated: bool) -> Iterator[Found[Node]]:
-        digits = re.finditer(rf"\b\d{{{self.side**2}}}\b", text)
+        digits = re.finditer(rf"\b\d{{{self.side}}}(?:[ /]?\d{{{self.side}}}){{{self.side - 1}}}\b", text)
         flat = groups(text, lambda node: len(node.items or ()) == self.side**2 and is_row(node))
         rows = tables(text, lambda node: is_row(node) or (len(node.text) >= self.side and bool(self._cells(node))))
         found = in_order(rows, flat, (Found(*match.span(), Node(match[0])) for match in digits))
@@ -106,7 +115,7 @@ class Sudoku(Verifier[Node]):
             by_box = len(cells) == self.box and self.side < 10
             return [int(digit) for cell in cells for digit in str(abs(cell))] if by_box else cells
         text = (row.items[0] if row.items else row).text
-        if not re.fullmatch(r"[\d ,|]{1,2000}", text):
+        if not re.fullmatch(r"[\d ,|/]{1,2000}", text):
             return []
         return [int(cell) for cell in re.findall(r"\d" if self.side < 10 else r"\d+", text)]
 

@@ -26,9 +26,15 @@ def _code(item: str) -> str:
     return _CODES.get(name, name)
 
 
+def _name(item: Node) -> str:
+    """The residue of `("SER", 12)`."""
+    names = [part.text for part in item.items or () if not part.text.isdecimal()]
+    return names[0] if len(names) == 1 else item.text
+
+
 def _fits(node: Node) -> bool:
     items = node.items or ()
-    return 2 * sum(item.items is None and _code(item.text) in _CODES for item in items) > len(items)
+    return 2 * sum(_code(_name(item)) in _CODES for item in items) > len(items)
 
 
 class Residues(Verifier[Node]):
@@ -50,4 +56,4 @@ class Residues(Verifier[Node]):
         return in_order(flat_lists(text, _fits, stated=stated), runs)
 
     def accepts(self, value: Node) -> bool:
-        return [_code(item.text) for item in value.items or ()] == [_code(name) for name in self.gold]
+        return [_code(_name(item)) for item in value.items or ()] == [_code(name) for name in self.gold]

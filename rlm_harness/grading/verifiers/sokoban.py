@@ -12,14 +12,21 @@ Square = tuple[int, int]
 
 _STEPS = {"U": (-1, 0), "D": (1, 0), "L": (0, -1), "R": (0, 1)}
 _ARROWS = str.maketrans("↑↓←→", "UDLR")
-_WORD = r"(?<![A-Za-z0-9])(?<![A-Za-z]')(?:up|down|left|right|[UDLR]++)(?![A-Za-z0-9])"
-_JOINED = rf"""{_WORD}(?:(?:[ ,;"'|+-]|->|→){{1,6}}{_WORD})*+"""
-# A plan goes on over a line break only where the next line holds nothing but moves.
-_PLAN = re.compile(
-    rf"""{_JOINED}(?:[ ,;"'+\\]{{0,4}}\n[\s"']{{0,12}}{_JOINED}(?=[ ,;."'+\\>\])]{{0,6}}(?:\n|\Z)))*+"""
-    r"|[↑↓←→](?:[ ,]{0,2}[↑↓←→])++",
-    re.I,
-)
+_WORD = r"(?<![A-Za-z0-9])(?<![A-Za-z]')(?:up|down|left|right)(?![A-Za-z0-9])"
+_LETTERS = r"(?<![A-Za-z0-9])(?<![A-Za-z]')(?:[UDLR](?:[×*]?[1-9]\d?)?)++(?![A-Za-z0-9])"
+_MOVE = re.compile(r"(up|down|left|right|[UDLR])(?:[×*]?(\d+))?", re.I)
+_STEP_NUMBER = r"\d{1,4}[.)] "
+
+
+def _plan_of(word: str) -> str:
+    joined = rf"""{word}(?:(?!; \w{{2,}}+ [a-z]{{2}})(?:[ ,;"'|+/-]|->|→){{1,6}}{word})*+"""
+    # A plan goes on over a line break only where the next line holds nothing but moves.
+    next_line = rf"""[ ,;"'+\\]{{0,4}}\n[\s"']{{0,12}}(?:{_STEP_NUMBER}|- )?{joined}"""
+    return rf"""(?:(?m:^){_STEP_NUMBER})?{joined}(?:{next_line}(?=[ ,;."'+\\>\])]{{0,6}}(?:\n|\Z)))*+"""
+
+
+# A plan is in words or in letters, so "DRRU, right?" ends before its last word.
+_PLAN = re.compile(rf"{_plan_of(_WORD)}|{_plan_of(_LETTERS)}|[↑↓←→](?:[ ,]{{0,2}}[↑↓←→])++", re.I)
 
 
 class Sokoban(Verifier[str]):
@@ -43,12 +50,12 @@ class Sokoban(Verifier[str]):
 
     def find(self, text: str, *, stated: bool) -> Iterator[Found[str]]:
         for match in _PLAN.finditer(text):
-            words = re.findall(_WORD, match[0], re.I)
-            spelt = "".join(word[0] if word.lower() in ("up", "down", "left", "right") else word for word in words)
-            plan = spelt.upper() or re.sub("[ ,]", "", match[0]).translate(_ARROWS)
+            moves = _MOVE.findall(match[0] if re.search("[A-Za-z]", match[0]) else match[0].translate(_ARROWS))
+            plan = "".join(move[0].upper() * int(times or 1) for move, times in moves)
             opens = stated and match.start() < 20 and not re.search(r"\w", text[: match.start()])
             # In prose, "left" and "dull" are words, and "U, D, L, R" names the moves.
-            if (opens or len(plan) > 4 or (len(words) == 1 and len(plan) > 1 and spelt.isupper())) and plan.isascii():
+            is_one_word = len(plan) > 1 and match[0].isalpha() and match[0].isupper()
+            if (opens or len(moves) > 4 or is_one_word) and plan.isascii():
                 yield Found(*match.span(), plan)
 
     def accepts(self, value: str) -> bool:
