@@ -1,5 +1,6 @@
 """What a reader must know before quoting a number."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -8,7 +9,8 @@ from rlm_harness.analysis.baselines import same_model, shared_tasks
 from rlm_harness.analysis.counts import Count, CountedArm
 from rlm_harness.analysis.grouping import group
 from rlm_harness.analysis.scores import ArmSummary
-from rlm_harness.analysis.study import Source, Study, StudyArm
+from rlm_harness.analysis.selection import common_slots
+from rlm_harness.analysis.study import Progress, Source, Study, StudyArm
 from rlm_harness.records import Manifest, Outcome
 
 _CUT_SHORT: dict[Outcome, str] = {
@@ -16,6 +18,12 @@ _CUT_SHORT: dict[Outcome, str] = {
     "context_length": "did not fit the model's context",
     "limit": "a limit ended with no answer",
 }
+_SUBCALL_FAULTS = {
+    "subcall_rejected": "that the server turned down",
+    "subcall_truncated": "that reached the token limit",
+    "subcall_context_length": "that did not fit the sub-model's context",
+}
+_MANY_EPISODES = 0.05
 
 
 @dataclass(frozen=True)
@@ -32,12 +40,14 @@ def plural(count: int, noun: str) -> str:
 def about_sources(study: Study) -> Iterator[Caveat]:
     for source in study.sources:
         if source.manifest:
-            yield from _about_run(source, source.manifest)
+            yield from _about_run(study, source, source.manifest)
         else:
             yield Caveat("imported", f"{source.name} holds responses with no code to audit; it counts as no-tools.")
             yield from (Caveat("imported", f"{source.name}: {note}") for note in source.notes)
     if study.selection:
         yield Caveat("selection", f"The figures cover only: {', '.join(study.selection)}.")
+    if study.other_arms:
+        yield Caveat("selection", f"The figures leave out these arms: {', '.join(study.other_arms)}.")
     for name, counted in group(study.counted, lambda arm: arm.source).items():
         yield Caveat("counts", f"{name} holds only counts, so its arms are neither paired by task nor audited.")
         domains = {domain for arm in counted for domain in arm.domains}
@@ -69,24 +79,46 @@ def about_counted_baselines(study: Study, baselines: Mapping[str, str]) -> Itera
             )
 
 
-def _about_run(source: Source, manifest: Manifest) -> Iterator[Caveat]:
+def _about_run(study: Study, source: Source, manifest: Manifest) -> Iterator[Caveat]:
     run = f"Run {source.name}"
     if manifest.scripted:
         yield Caveat("scripted", f"{run} used scripted agents: its scores describe no model.")
     if done := source.unfinished:
-        planned = manifest.data.tasks * manifest.repeats
-        repeats = f" at least once ({done.episodes:,} of {planned:,} episodes an arm)" if manifest.repeats > 1 else ""
-        yield Caveat(
-            "unfinished",
-            f"{run} is unfinished: {done.ended:,} of {planned * len(manifest.arms):,} episodes have ended. Its figures "
-            f"cover only the {done.tasks:,} of {plural(manifest.data.tasks, 'task')} that every arm finished{repeats}. "
-            "Short tasks finish first, so they may not be typical.",
-        )
+        yield Caveat("unfinished", " ".join(_unfinished(study, source, manifest, done)))
     if manifest.data.missing:
         lacking = ", ".join(manifest.data.missing)
         yield Caveat("partial_data", f"{run} used a partial copy of {manifest.data.name}, without {lacking}.")
     if manifest.isolation == "unconfined":
         yield Caveat("unconfined", f"{run} was unconfined: the models' code could reach the network and the answers.")
+
+
+def _unfinished(study: Study, source: Source, manifest: Manifest, done: Progress) -> Iterator[str]:
+    arms = [arm for arm in study.arms if arm.source is source]
+    planned = manifest.data.tasks * manifest.repeats
+    repeats = f" at least once ({done.episodes:,} of {planned:,} episodes an arm)" if manifest.repeats > 1 else ""
+    yield (
+        f"Run {source.name} is unfinished: {done.ended:,} of {planned * len(arms):,} episodes have ended. Its figures "
+        f"cover only the {done.tasks:,} of {plural(manifest.data.tasks, 'task')} that every arm finished{repeats}."
+    )
+    if done.tasks < manifest.data.tasks:
+        yield "Short tasks finish first, so they may not be typical."
+    if further := [arm.name for arm in arms if arm.repeats != arm.tasks]:
+        yield f"The further repeats of {', '.join(further)} count only in pass@k and the votes."
+    yield from _without_laggards(study, arms)
+
+
+def _without_laggards(study: Study, arms: Sequence[StudyArm]) -> Iterator[str]:
+    def tasks(chosen: Sequence[StudyArm]) -> int:
+        return len({task for task, _ in common_slots(chosen)})
+
+    ranked = sorted(arms, key=lambda arm: tasks([arm]))
+    # The arms to drop are those whose going adds most, counted over all the arms that stay.
+    cut = max(range(len(arms)), key=lambda cut: (tasks(ranked[cut:]) - tasks(arms)) * (len(arms) - cut))
+    if cut:
+        behind = [arm.name for arm in ranked[:cut]]
+        every = [arm.name for arm in study.arms] + [arm.name for arm in study.counted]
+        kept = shlex.quote(",".join(name for name in every if name not in behind))
+        yield f"Without {', '.join(behind)}, `report --arm {kept}` covers {plural(tasks(ranked[cut:]), 'task')}."
 
 
 def about_arms(study: Study, summaries: Sequence[ArmSummary], *, without_known_bad: bool) -> Iterator[Caveat]:
@@ -101,6 +133,14 @@ def about_arms(study: Study, summaries: Sequence[ArmSummary], *, without_known_b
         yield Caveat("errors", f"Episodes that ended in an error count as wrong: {', '.join(failed)}.")
     yield from _about_cut_short(summaries)
     yield from _about_refused_input(summaries)
+    yield from _about_subcalls(summaries)
+    if partly := [arm for arm in summaries if 0 < arm.without_tokens < arm.score.n - arm.score.errors]:
+        counts = ", ".join(f"{arm.name} {arm.without_tokens:,} of {arm.score.n:,}" for arm in partly)
+        yield Caveat(
+            "unknown_tokens",
+            f"Episodes with a reply that did not report its tokens are in no token ratio, decile or regression: "
+            f"{counts}. Those with many calls are the likeliest to be among them.",
+        )
     if bad := {result.task for arm in study.arms for result in arm.results if result.known_bad}:
         fate = "left out" if without_known_bad else "included (--without-known-bad leaves them out)"
         yield Caveat("known_bad", f"Known-bad gold answers are {fate}: {plural(len(bad), 'task')}.")
@@ -137,6 +177,14 @@ def _about_refused_input(summaries: Sequence[ArmSummary]) -> Iterator[Caveat]:
                 f"{arm.name}: the sub-model refused an input, such as an image, in {went_on:,} of "
                 f"{plural(arm.score.n, 'episode')}, which went on without it.",
             )
+
+
+def _about_subcalls(summaries: Sequence[ArmSummary]) -> Iterator[Caveat]:
+    for limit, fate in _SUBCALL_FAULTS.items():
+        counts = [(arm, count) for arm in summaries if (count := arm.endings.limits.get(limit))]
+        if any(count >= _MANY_EPISODES * arm.score.n for arm, count in counts):
+            listed = ", ".join(f"{arm.name} {count:,} of {arm.score.n:,}" for arm, count in counts)
+            yield Caveat(limit, f"Episodes went on without a sub-call {fate}, which may explain a loss: {listed}.")
 
 
 def about_pair(arm: StudyArm, baseline: StudyArm) -> Iterator[Caveat]:

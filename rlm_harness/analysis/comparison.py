@@ -7,7 +7,7 @@ from fractions import Fraction
 from statistics import fmean
 
 from rlm_harness.analysis import spending
-from rlm_harness.analysis.grouping import in_order, template_name
+from rlm_harness.analysis.grouping import in_order, task_id, template_name
 from rlm_harness.analysis.stats import Interval, accuracy_interval, difference_interval, holm, sign_flip_p
 from rlm_harness.analysis.study import StudyArm
 from rlm_harness.analysis.voting import can_vote, vote
@@ -78,6 +78,8 @@ class Comparison:
     token_ratio: float | None
     token_ratio_tasks: int
     """The tasks behind the ratio: those on which both arms' tokens are known."""
+    token_ratio_left_out: int
+    """Both arms' episodes on the shared tasks that are not behind it."""
     matched_vote: MatchedVote | None
 
 
@@ -96,7 +98,8 @@ def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
     pairs = pair_up(arm, baseline)
     if not pairs:
         raise InputError(f"{arm.name} and {baseline.name} share no task; run both on the same questions")
-    ratio, counted = _token_ratio(pairs)
+    ratio, counted, left_out = _token_ratio(pairs)
+    votable = arm.repl and not baseline.repl and can_vote(baseline)
     return Comparison(
         arm=arm.name,
         baseline=baseline.name,
@@ -107,7 +110,8 @@ def compare(arm: StudyArm, baseline: StudyArm) -> Comparison:
         difficulties=_family(arm, in_order(pairs, lambda pair: pair.task.difficulty)),
         token_ratio=ratio,
         token_ratio_tasks=counted,
-        matched_vote=_matched_vote(pairs, ratio) if arm.repl and not baseline.repl and can_vote(baseline) else None,
+        token_ratio_left_out=left_out,
+        matched_vote=_matched_vote(pairs, baseline, ratio) if votable else None,
     )
 
 
@@ -149,29 +153,31 @@ def _interval(tasks: Sequence[tuple[float, int]]) -> Interval | None:
     return accuracy_interval([(accuracy * size, size) for accuracy, _ in tasks])
 
 
-def _token_ratio(pairs: Sequence[Pair]) -> tuple[float | None, int]:
-    means = [(_mean_tokens(pair.ours), _mean_tokens(pair.theirs)) for pair in pairs]
-    known = [(ours, theirs) for ours, theirs in means if ours and theirs]
+def _token_ratio(pairs: Sequence[Pair]) -> tuple[float | None, int, int]:
+    """Also the tasks behind it, and the episodes that are not."""
+    counts = [(_token_counts(pair.ours), _token_counts(pair.theirs)) for pair in pairs]
+    known = [(ours, theirs) for ours, theirs in counts if any(ours) and any(theirs)]
+    episodes = sum(len(pair.ours) + len(pair.theirs) for pair in pairs)
     if not known:
-        return None, 0
-    return sum(ours for ours, _ in known) / sum(theirs for _, theirs in known), len(known)
+        return None, 0, episodes
+    ratio = sum(fmean(ours) for ours, _ in known) / sum(fmean(theirs) for _, theirs in known)
+    return ratio, len(known), episodes - sum(len(ours) + len(theirs) for ours, theirs in known)
 
 
-def _mean_tokens(repeats: Sequence[Result]) -> float | None:
+def _token_counts(repeats: Sequence[Result]) -> list[int]:
     # An episode that failed early did not spend what the task costs.
-    counts = [spending.tokens(result) for result in repeats if result.outcome != "error"]
-    known = [count for count in counts if count is not None]
-    return sum(known) / len(known) if known else None
+    counts = (spending.tokens(result) for result in repeats if result.outcome != "error")
+    return [count for count in counts if count is not None]
 
 
-def _matched_vote(pairs: Sequence[Pair], ratio: float | None) -> MatchedVote | None:
+def _matched_vote(pairs: Sequence[Pair], baseline: StudyArm, ratio: float | None) -> MatchedVote | None:
     voters = math.floor((ratio or 0) + 0.5)
     if voters < 2:
         return None
-    enough = [pair for pair in pairs if len(pair.theirs) >= voters]
+    enough = [pair for pair in pairs if len(baseline.repeats[task_id(pair.task)]) >= voters]
     if not enough:
         return MatchedVote(voters, tasks=0)
-    votes = [vote(pair.theirs, voters) for pair in enough]
+    votes = [vote(baseline.repeats[task_id(pair.task)], voters) for pair in enough]
     gains = [pair.accuracy - voted for pair, voted in zip(enough, votes, strict=True)]
     accuracy = fmean(pair.accuracy for pair in enough)
     return MatchedVote(voters, len(enough), accuracy, fmean(votes), fmean(gains), difference_interval(gains))

@@ -7,6 +7,7 @@ from functools import cached_property
 from rlm_harness.analysis import caveats
 from rlm_harness.analysis.agreement import PanelCheck, check_panels
 from rlm_harness.analysis.baselines import baseline_of, counted_baseline_of, peer_of, shared_tasks
+from rlm_harness.analysis.bill import Bill, bills
 from rlm_harness.analysis.caveats import Caveat
 from rlm_harness.analysis.comparison import Comparison, adjusted, compare
 from rlm_harness.analysis.curves import Curves, curves
@@ -15,10 +16,12 @@ from rlm_harness.analysis.pass_rates import at_threshold
 from rlm_harness.analysis.rubric import ComponentGain, RubricSummary, about_judging, component_gains, summarise_rubric
 from rlm_harness.analysis.scores import ArmSummary, summarise_arm
 from rlm_harness.analysis.selection import keeping
-from rlm_harness.analysis.spending import Usage, usage
+from rlm_harness.analysis.serving import about_serving
+from rlm_harness.analysis.spending import Usage, billed
 from rlm_harness.analysis.study import Study, StudyArm
 from rlm_harness.analysis.voting import Repeats, summarise_repeats
 from rlm_harness.errors import InputError
+from rlm_harness.records import Spend
 from rlm_harness.records.scorecard import CASE_THRESHOLD
 
 
@@ -79,7 +82,7 @@ class Report:
 
     @cached_property
     def repeats(self) -> tuple[Repeats, ...]:
-        return tuple(found for arm in self.study.arms if (found := summarise_repeats(arm)))
+        return tuple(found for arm in self.study.arms for found in summarise_repeats(arm))
 
     @cached_property
     def curves(self) -> tuple[Curves, ...]:
@@ -90,7 +93,11 @@ class Report:
         """Judge and extraction calls by role, which no arm's figures include."""
         spends = [source.side_spend for source in self.study.sources]
         roles = sorted({role for spend in spends for role in spend})
-        return {role: usage(spend[role] for spend in spends if role in spend) for role in roles}
+        return {role: billed(Spend.total(spend[role] for spend in spends if role in spend)) for role in roles}
+
+    @cached_property
+    def bills(self) -> tuple[Bill, ...]:
+        return bills(self.study)
 
 
 def analyse(
@@ -125,6 +132,7 @@ def analyse(
         *caveats.about_sources(study),
         *caveats.about_counted_baselines(kept, baselines),
         *about_judging(study),
+        *about_serving(study),
         *caveats.about_arms(study, summaries, without_known_bad=without_known_bad),
         *(caveat for pair in [*pairs, *_unpaired(kept, pairs, baseline)] for caveat in caveats.about_pair(*pair)),
     ]

@@ -17,7 +17,7 @@ COLUMNS = (
     *("task", "task_hash", "domain", "difficulty", "question_id", "template", "horizon", "prompt_chars", "known_bad"),
     *("correct", "official", "stage", "extracted", "verdict", "automatic_verdict", "settled_by", "rules"),
     *("outcome", "limits", "submitted", "in_headline", "steps", "subcalls", "refusals", "seconds"),
-    *("tokens", "completion_tokens", "reasoning_tokens", "cost"),
+    *("tokens", "completion_tokens", "reasoning_tokens", "cost", "cost_at_least"),
     *(f"{role}_{part}" for role in ("root", "sub") for part in ("calls", "tokens", "cost")),
     *("components", "components_passed", "components_unscored", "modality", "words", "turns", "turns_answered"),
 )
@@ -35,7 +35,7 @@ def episodes_frame(paths: Paths | Study, *, data: Path | None = None) -> "DataFr
     import pandas as pd
 
     study = paths if isinstance(paths, Study) else load_study(paths, data=data)
-    measures = {name: "float64" for name in COLUMNS if name.endswith(("tokens", "cost"))}
+    measures = {name: "float64" for name in COLUMNS if name.endswith(("tokens", "cost", "cost_at_least"))}
     return pd.DataFrame(list(episode_rows(study)), columns=COLUMNS).astype(measures | {"horizon": "float64"})
 
 

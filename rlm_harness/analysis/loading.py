@@ -2,16 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from rlm_harness.analysis.bill import read_unlisted
 from rlm_harness.analysis.counts import CountedArm, holds_counts, read_counts
 from rlm_harness.analysis.grouping import group
-from rlm_harness.analysis.selection import narrowed
-from rlm_harness.analysis.study import Progress, Source, Study, StudyArm
+from rlm_harness.analysis.pass_rates import at_threshold
+from rlm_harness.analysis.selection import narrowed, with_arms
+from rlm_harness.analysis.spending import tokens
+from rlm_harness.analysis.study import Source, Study, StudyArm
 from rlm_harness.errors import InputError
-from rlm_harness.records import Spend
-from rlm_harness.records.scorecard import Check
+from rlm_harness.records import Result, Spend
+from rlm_harness.records.call import Served
+from rlm_harness.records.scorecard import CASE_THRESHOLD, Check
+from rlm_harness.runs.results import replies
 from rlm_harness.runs.store import Run
 
 Paths = str | Path | Iterable[str | Path]
@@ -24,16 +31,18 @@ def load_study(
     counts: Paths = (),
     domains: Sequence[str] = (),
     difficulties: Sequence[str] = (),
+    arms: Sequence[str] = (),
 ) -> Study:
     """Read run folders, LongCoT responses files (graded against `data`) and CSV files of counts.
 
     `domains` and `difficulties` narrow the study, and settle which question a responses file means by a bare id.
+    `arms` keeps only those arms, so that a run is scored on the tasks that all of them finished.
     """
-    tables = _distinct(counts)
-    arms: list[StudyArm] = []
-    for path in _distinct(paths):
+    files, tables = _distinct(paths), _distinct(counts)
+    found: list[StudyArm] = []
+    for path in files:
         if Run.is_run(path):
-            arms += _run_arms(Run.open(path))
+            found += _run_arms(Run.open(path))
         elif path.is_dir():
             raise InputError(f"{path} is not a run; give the folder that `run --out` wrote")
         elif not path.exists():
@@ -41,16 +50,18 @@ def load_study(
         elif holds_counts(path):
             tables.append(path)
         else:
-            arms.append(_imported_arm(path, data, domains, difficulties))
+            found.append(_imported_arm(path, data, domains, difficulties))
     counted = [arm for path in _distinct(tables) for arm in read_counts(path)]
-    if not arms and not counted:
+    if not found and not counted:
         raise InputError("there is nothing to report on; give a run's folder, a responses file or a CSV of counts")
-    names = _unique_names(arms, counted)
+    names = _unique_names(found, counted)
     study = Study(
-        arms=tuple(replace(arm, name=name) for arm, name in zip(arms, names, strict=False)),
-        counted=tuple(replace(arm, name=name) for arm, name in zip(counted, names[len(arms) :], strict=True)),
+        arms=tuple(replace(arm, name=name) for arm, name in zip(found, names, strict=False)),
+        counted=tuple(replace(arm, name=name) for arm, name in zip(counted, names[len(found) :], strict=True)),
+        inputs=(*files, *tables, *([Path(data)] if data else [])),
     )
-    return narrowed(study, domains, difficulties)
+    chosen = with_arms(study, [arms] if isinstance(arms, str) else arms)
+    return at_threshold(narrowed(chosen, domains, difficulties), CASE_THRESHOLD)
 
 
 def _distinct(paths: Paths) -> list[Path]:
@@ -59,31 +70,36 @@ def _distinct(paths: Paths) -> list[Path]:
 
 
 def _run_arms(run: Run) -> list[StudyArm]:
-    manifest = run.manifest
-    side_spend = {str(role): Spend.of(calls) for role, calls in group(run.side_calls(), lambda c: c.role).items()}
-    names = {arm.name for arm in manifest.arms}
-    # An arm may be added to a run between the reading of its manifest and of its results.
-    ended = [result for result in run.results() if result.outcome != "unfinished" and result.arm in names]
+    """Each with all its episodes that ended."""
+    side_calls = run.side_calls()
+    ended = [_with_replies(run, result) for result in run.results()]
     ended.sort(key=lambda result: (result.task, result.repeat))
-    finishers = Counter((result.task, result.repeat) for result in ended)
-    common = {slot for slot, count in finishers.items() if count >= len(names)}
-    parts = group(ended, lambda result: (result.arm, (result.task, result.repeat) in common))
-    progress = Progress(len(ended), len({task for task, _ in common}), len(common))
-    unfinished = progress if len(common) < manifest.data.tasks * manifest.repeats else None
-    checks = tuple(run.read("checks", Check))
-    source = Source(run.path.resolve().name, manifest, run.episode, run.tasks, side_spend, unfinished, checks=checks)
+    source = Source(
+        name=run.path.resolve().name,
+        manifest=run.manifest,
+        read_episode=run.episode,
+        read_tasks=run.tasks,
+        side_spend={str(role): Spend.of(calls) for role, calls in group(side_calls, lambda call: call.role).items()},
+        checks=tuple(run.read("checks", Check)),
+        side_served=Served.of(side_calls),
+        ended=tuple(ended),
+        read_unlisted=partial(read_unlisted, run, ended),
+    )
+    own = group(ended, lambda result: result.arm)
     return [
-        StudyArm(
-            name=arm.name,
-            model=arm.model,
-            sub_model=arm.sub_model,
-            policy=arm.policy,
-            source=source,
-            results=tuple(parts.get((arm.name, True), ())),
-            ahead=tuple(parts.get((arm.name, False), ())),
-        )
-        for arm in manifest.arms
+        StudyArm(arm.name, arm.model, arm.sub_model, arm.policy, source, tuple(own.get(arm.name, ())))
+        for arm in run.manifest.arms
     ]
+
+
+def _with_replies(run: Run, result: Result) -> Result:
+    """An older row does not set failed attempts apart, but its log does."""
+    if result.replies is None and tokens(result) is None:
+        with suppress(InputError):
+            episode = run.episode(result.id)
+            if sum(1 for _ in episode.all_calls()) == result.root.calls + result.sub.calls:
+                return result.model_copy(update={"replies": replies(episode)})
+    return result
 
 
 def _imported_arm(path: Path, data: Path | None, domains: Sequence[str], difficulties: Sequence[str]) -> StudyArm:

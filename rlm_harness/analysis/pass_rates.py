@@ -1,15 +1,25 @@
 """How many components, and how many cases, passed."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import NamedTuple
+
+from pydantic import Field
 
 from rlm_harness.analysis.grouping import group, task_id
 from rlm_harness.analysis.stats import Interval, accuracy_interval
 from rlm_harness.analysis.study import Study
 from rlm_harness.errors import InputError
-from rlm_harness.records import Result
+from rlm_harness.records import Grade, Result
 from rlm_harness.records.scorecard import CASE_THRESHOLD, Scorecard
+
+
+class _LeftOut(Grade):
+    """The grade of a case whose result is known, but which no rate may count yet."""
+
+    own: Grade = Field(exclude=True)
 
 
 class Played(NamedTuple):
@@ -18,6 +28,14 @@ class Played(NamedTuple):
     result: Result
     card: Scorecard
     passes: bool | None
+    """As the rates count it."""
+    known: bool | None
+    """As far as its own marks decide it."""
+
+    @property
+    def errored(self) -> int:
+        """The components that have no answer through a fault that is not the model's."""
+        return sum(mark.state == "unanswered" for mark in self.card.marks) if self.result.outcome == "error" else 0
 
 
 @dataclass(frozen=True)
@@ -27,17 +45,13 @@ class Tally:
     """Those with no answer to judge included."""
     unscored: int
     rate: float | None
-    """Of those that passed or failed."""
     interval: Interval | None
+    bounds: tuple[float, float] | None
+    """The rate if all that is undecided fails, and if it all passes."""
 
     @property
     def total(self) -> int:
         return self.passed + self.failed + self.unscored
-
-    @property
-    def bounds(self) -> tuple[float, float] | None:
-        """The rate if all that is unscored fails, and if it all passes."""
-        return (self.passed / self.total, (self.passed + self.unscored) / self.total) if self.total else None
 
 
 @dataclass(frozen=True)
@@ -46,25 +60,50 @@ class PassRates:
     cases: Tally
     unanswered: int
     """Components that failed for want of an answer."""
+    errored: int
+    """Those of them whose episode ended in an error."""
 
 
 def played(results: Iterable[Result]) -> list[Played]:
-    return [Played(r, r.rubric, r.grade.correct if r.grade.decided else None) for r in results if r.rubric]
+    return [Played(r, r.rubric, _passes(r.grade), _passes(own_grade(r))) for r in results if r.rubric]
+
+
+def own_grade(result: Result) -> Grade:
+    """The episode's grade, whether or not the rates count it."""
+    return result.grade.own if isinstance(result.grade, _LeftOut) else result.grade
+
+
+def _passes(grade: Grade) -> bool | None:
+    return grade.correct if grade.decided else None
 
 
 def pass_rates(episodes: Sequence[Played]) -> PassRates:
-    marks = [
-        (task_id(each.result), None if mark.state == "unscored" else mark.state == "pass")
-        for each in episodes
-        for mark in each.card.marks
-    ]
-    waiting = _awaits_judges(each.card for each in episodes)
-    overridden = any(each.result.grade.stage == "override" for each in episodes)
     return PassRates(
-        components=_tally(marks, waiting),
-        cases=_tally([(task_id(each.result), each.passes) for each in episodes], waiting and not overridden),
-        unanswered=sum(mark.state == "unanswered" for each in episodes for mark in each.card.marks),
+        components=_components(episodes),
+        cases=_cases(episodes),
+        unanswered=_states(episodes)["unanswered"],
+        errored=sum(each.errored for each in episodes),
     )
+
+
+def component_share(episodes: Sequence[Played]) -> Fraction | None:
+    """Unanswered components fail with no judge, so each weighs only the share of the others that is scored."""
+    states = _states(episodes)
+    weight = _scored_share(states)
+    whole = states["pass"] + states["fail"] + weight * states["unanswered"]
+    return states["pass"] / whole if whole else None
+
+
+def counted(cases: Sequence[tuple[Scorecard, bool | None]]) -> list[bool]:
+    """Which of these cases a rate may count, given each one's marks and result. The choice must not go by the result.
+
+    A few marks can fail a case, and it takes most of them to pass one. So while any case is undecided, only fully
+    scored ones count. Even those are no fair sample if a turn failed with no judge, or if a dispute is unscored.
+    """
+    if all(passes is not None for _, passes in cases):
+        return [True] * len(cases)
+    skewed = any(mark.state == "unanswered" or mark.unsettled for card, _ in cases for mark in card.marks)
+    return [not skewed and not card.unscored for card, _ in cases]
 
 
 def at_threshold(study: Study, threshold: float) -> Study:
@@ -80,34 +119,62 @@ def at_threshold(study: Study, threshold: float) -> Study:
 
 
 def with_case_grades(results: Sequence[Result], threshold: float = CASE_THRESHOLD) -> tuple[Result, ...]:
-    """For results that are counted together."""
-    waiting = _awaits_judges(result.rubric for result in results if result.rubric)
-    return tuple(_graded(result, threshold, waiting) for result in results)
+    """For one arm's results. A case that its rates must leave out is graded as undecided."""
+    cases = {
+        index: (
+            result.rubric,
+            own if (own := own_grade(result)).stage == "override" else result.rubric.grade(threshold),
+        )
+        for index, result in enumerate(results)
+        if result.rubric
+    }
+    graded = list(results)
+    fair = counted([(card, _passes(grade)) for card, grade in cases.values()])
+    for (index, (_, grade)), counts in zip(cases.items(), fair, strict=True):
+        if grade.decided and not counts:
+            grade = _LeftOut(correct=False, official=False, stage="unscored", note=grade.note, own=grade)
+        graded[index] = results[index].model_copy(update={"grade": grade})
+    return tuple(graded)
 
 
-def _graded(result: Result, threshold: float, waiting: bool) -> Result:
-    if result.rubric is None or result.grade.stage == "override":
-        return result
-    grade = result.rubric.grade(threshold)
-    return result.model_copy(update={"grade": grade.model_copy(update={"stage": "unscored"}) if waiting else grade})
+def _states(episodes: Iterable[Played]) -> Counter[str]:
+    return Counter(mark.state for each in episodes for mark in each.card.marks)
 
 
-def _awaits_judges(cards: Iterable[Scorecard]) -> bool:
-    """Before any judging only unanswered turns have a mark, and a rate made of them alone would be 0%."""
-    states = {mark.state for card in cards for mark in card.marks}
-    return "unscored" in states and states.isdisjoint({"pass", "fail"})
+def _scored_share(states: Mapping[str, int]) -> Fraction:
+    judged = states["pass"] + states["fail"]
+    return Fraction(judged, judged + states["unscored"]) if states["unscored"] else Fraction(1)
 
 
-def _tally(outcomes: Sequence[tuple[object, bool | None]], waiting: bool) -> Tally:
+def _components(episodes: Sequence[Played]) -> Tally:
     """The interval takes the case as its unit, since one case's components fail together."""
-    scored = group(((task, passed) for task, passed in outcomes if passed is not None), lambda each: each[0])
-    tasks = [(sum(passed for _, passed in own), len(own)) for own in scored.values()]
-    passed, count = sum(right for right, _ in tasks), sum(size for _, size in tasks)
-    known = count and not waiting
+    states, share = _states(episodes), component_share(episodes)
+    weight = float(_scored_share(states))
+    by_case = map(_states, group(episodes, lambda each: task_id(each.result)).values())
+    tasks = [(own["pass"], own["pass"] + own["fail"] + weight * own["unanswered"]) for own in by_case]
+    return Tally(
+        passed=states["pass"],
+        failed=states["fail"] + states["unanswered"],
+        unscored=states["unscored"],
+        rate=None if share is None else float(share),
+        interval=accuracy_interval([(passed, size) for passed, size in tasks if size]),
+        bounds=_bounds(states["pass"], states["unscored"], states.total()),
+    )
+
+
+def _cases(episodes: Sequence[Played]) -> Tally:
+    scored = [each for each in episodes if each.passes is not None]
+    by_case = group(scored, lambda each: task_id(each.result)).values()
+    passed, known = sum(bool(each.passes) for each in scored), Counter(each.known for each in episodes)
     return Tally(
         passed=passed,
-        failed=count - passed,
-        unscored=len(outcomes) - count,
-        rate=passed / count if known else None,
-        interval=accuracy_interval(tasks) if known else None,
+        failed=len(scored) - passed,
+        unscored=len(episodes) - len(scored),
+        rate=passed / len(scored) if scored else None,
+        interval=accuracy_interval([(sum(bool(each.passes) for each in own), len(own)) for own in by_case]),
+        bounds=_bounds(known[True], known[None], len(episodes)),
     )
+
+
+def _bounds(passed: int, undecided: int, total: int) -> tuple[float, float] | None:
+    return (passed / total, (passed + undecided) / total) if total else None

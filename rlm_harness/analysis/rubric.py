@@ -12,26 +12,25 @@ from typing import get_args
 from rlm_harness.analysis.caveats import Caveat, plural
 from rlm_harness.analysis.curves import Measure, deciles, measured_tokens
 from rlm_harness.analysis.grouping import TaskId, group, in_order, task_id
-from rlm_harness.analysis.pass_rates import PassRates, Played, pass_rates, played
+from rlm_harness.analysis.pass_rates import PassRates, Played, component_share, counted, pass_rates, played
 from rlm_harness.analysis.regression import Observation, Regression, fit_logistic
 from rlm_harness.analysis.stats import ALPHA, Interval, holm, sign_flip_p
 from rlm_harness.analysis.study import Study, StudyArm
 from rlm_harness.records.case import FailureMode
-from rlm_harness.records.scorecard import Scorecard
 
 BANDS = ("under 5k", "5k-15k", "15k-40k", "40k-75k", "75k and over")
 _BAND_STARTS = (5_000, 15_000, 40_000, 75_000)
 FAILURE_KINDS = (*get_args(FailureMode), "unlabelled", "unanswered")
 """A turn with no answer says nothing of the failure mode that its components were written to catch."""
 _FEWEST_FOR_AN_INTERVAL = 10
-_NO_TURN = ("overall", "never", "unknown")
+_NO_TURN = ("overall", "never", "error", "unknown")
 
 
 @dataclass(frozen=True)
 class Band:
     rates: PassRates
     failures: Mapping[str, int]
-    """Failed components, by each of `FAILURE_KINDS`."""
+    """Failed components, by each of `FAILURE_KINDS`. Those that an error left unanswered are in none."""
     words: int
     """The mean."""
 
@@ -54,7 +53,7 @@ class RubricSummary:
     bands: Mapping[str, Band]
     failures: Mapping[str, int]
     first_failure: Mapping[str, int]
-    """Episodes by the number of the turn; else `overall`, `never`, or `unknown` where an unscored one comes first."""
+    """Episodes by turn; else `overall`, `never`, `error`, or `unknown` where an unscored component comes first."""
     measure: Measure | None
     unmeasured: int
     by_tokens: tuple[TokenBin, ...]
@@ -84,10 +83,10 @@ def summarise_rubric(arm: StudyArm, threshold: float) -> RubricSummary | None:
         return {name: pass_rates(part) for name, part in in_order(episodes, label).items()}
 
     bands = group(episodes, lambda each: band_of(each.card.words))
-    firsts = Counter(_first_failure(each.card) for each in episodes)
+    firsts = Counter(_first_failure(each) for each in episodes)
     turns = sorted(firsts.keys() - _NO_TURN, key=int)
-    measure, counted = measured_tokens([each.result for each in episodes])
-    measured = [(count, each) for count, result in counted for each in played([result])]
+    measure, counts = measured_tokens([each.result for each in episodes])
+    measured = [(count, each) for count, result in counts for each in played([result])]
     return RubricSummary(
         arm=arm.name,
         rates=pass_rates(episodes),
@@ -101,9 +100,7 @@ def summarise_rubric(arm: StudyArm, threshold: float) -> RubricSummary | None:
         unmeasured=len(episodes) - len(measured),
         by_tokens=tuple(TokenBin(low, high, pass_rates(part)) for low, high, part in deciles(measured)),
         case_regression=_regression(measured, lambda each: [] if each.passes is None else [each.passes]),
-        component_regression=_regression(
-            measured, lambda each: [not mark.failed for mark in each.card.marks if mark.state != "unscored"]
-        ),
+        component_regression=_component_regression(measured),
     )
 
 
@@ -136,14 +133,14 @@ def _mean_interval(gains: Sequence[float]) -> Interval | None:
 
 def about_judging(study: Study) -> Iterator[Caveat]:
     for source in study.sources:
-        cards = [each.card for arm in study.arms if arm.source is source for each in played(arm.results)]
-        if not (unscored := sum(card.unscored for card in cards)):
+        episodes = {arm.name: played(arm.results) for arm in study.arms if arm.source is source}
+        if not (unscored := sum(each.card.unscored for own in episodes.values() for each in own)):
             continue
         if source.manifest and source.manifest.panel:
             yield Caveat(
                 "unscored",
-                f"Run {source.name} has {plural(unscored, 'unscored component')}, left out of the rates with any case "
-                "that they could decide. `rlm-harness judge RUN` asks the judges again.",
+                f"Run {source.name} has {plural(unscored, 'unscored component')}, left out of the rates. "
+                f"{_about_cases(episodes)}`rlm-harness judge RUN` asks the judges again.",
             )
         else:
             yield Caveat(
@@ -158,13 +155,28 @@ def about_judging(study: Study) -> Iterator[Caveat]:
         yield Caveat("different_panels", f"The marks come from different panels ({'; '.join(names)}).")
 
 
+def _about_cases(arms: Mapping[str, Sequence[Played]]) -> str:
+    counts = ((name, sum(each.passes is None for each in own), len(own)) for name, own in arms.items())
+    listed = ", ".join(f"{name} {out:,} of {whole:,}" for name, out, whole in counts if out)
+    return f"Rates and gains of cases leave out: {listed}. " if listed else ""
+
+
 def _categories(episodes: Sequence[Played], threshold: float) -> dict[str, PassRates]:
-    parts = []
-    for each in episodes:
-        for name, marks in group(each.card.marks, lambda mark: mark.category).items():
-            card = each.card.model_copy(update={"marks": tuple(marks)})
-            parts.append((name, Played(each.result, card, card.passes(threshold))))
-    return {name: pass_rates([each for _, each in own]) for name, own in in_order(parts, lambda p: p[0]).items()}
+    parts = [
+        (name, each.result, each.card.model_copy(update={"marks": tuple(marks)}))
+        for each in episodes
+        for name, marks in group(each.card.marks, lambda mark: mark.category).items()
+    ]
+    rates = {}
+    for name, own in in_order(parts, lambda part: part[0]).items():
+        cases = [(card, card.passes(threshold)) for _, _, card in own]
+        rates[name] = pass_rates(
+            [
+                Played(result, card, passes if counts else None, passes)
+                for (_, result, _), (card, passes), counts in zip(own, cases, counted(cases), strict=True)
+            ]
+        )
+    return rates
 
 
 def _band(episodes: Sequence[Played]) -> Band:
@@ -176,19 +188,28 @@ def _failures(episodes: Sequence[Played]) -> dict[str, int]:
         "unanswered" if mark.state == "unanswered" else mark.failure_mode or "unlabelled"
         for each in episodes
         for mark in each.card.marks
-        if mark.failed
+        if mark.failed and not (mark.state == "unanswered" and each.result.outcome == "error")
     )
     return {kind: kinds[kind] for kind in FAILURE_KINDS}
 
 
-def _first_failure(card: Scorecard) -> str:
+def _first_failure(episode: Played) -> str:
+    card = episode.card
     for turn in (*range(1, card.turns + 1), None):
         marks = [mark for mark in card.marks if mark.turn == turn]
+        if turn and turn > card.answered and episode.result.outcome == "error":
+            return "error"
         if any(mark.failed for mark in marks) or (turn and turn > card.answered):
             return str(turn or "overall")
         if any(mark.state == "unscored" for mark in marks):
             return "unknown"
     return "never"
+
+
+def _component_regression(measured: Sequence[tuple[int, Played]]) -> Regression:
+    if {"unscored", "unanswered"} <= {mark.state for _, each in measured for mark in each.card.marks}:
+        return Regression(0, problem="unanswered turns would weigh too much while components are unscored")
+    return _regression(measured, lambda each: [not mark.failed for mark in each.card.marks if mark.state != "unscored"])
 
 
 def _regression(measured: Sequence[tuple[int, Played]], outcomes: Callable[[Played], list[bool]]) -> Regression:
@@ -209,9 +230,8 @@ def _regression(measured: Sequence[tuple[int, Played]], outcomes: Callable[[Play
 
 
 def _shares(arm: StudyArm) -> dict[TaskId, Fraction]:
-    shares = {}
-    for task, repeats in group(played(arm.results), lambda each: task_id(each.result)).items():
-        tally = pass_rates(repeats).components
-        if tally.rate is not None:
-            shares[task] = Fraction(tally.passed, tally.passed + tally.failed)
-    return shares
+    cases = group(played(arm.results), lambda each: task_id(each.result))
+    shares = {task: share for task, repeats in cases.items() if (share := component_share(repeats)) is not None}
+    # A case with no answer at all scores 0 with no judge, so it would stay in while others are left out.
+    forfeit = any(not any(mark.judged for each in cases[task] for mark in each.card.marks) for task in shares)
+    return {} if forfeit and len(shares) < len(cases) else shares

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rlm_harness.analysis.grouping import by_task, in_order, template_name
-from rlm_harness.analysis.spending import Spending, spending
+from rlm_harness.analysis.spending import Amount, Spending, cost, spending, tokens
 from rlm_harness.analysis.stats import Interval, accuracy_interval, fraction
 from rlm_harness.analysis.study import StudyArm
 from rlm_harness.records import Finding, Result, Verdict
@@ -20,7 +20,7 @@ class Rate:
     correct: int
     interval: Interval | None
     undecided: int = field(default=0, kw_only=True)
-    """Cases that await their judges. They are in `n`, and in no accuracy."""
+    """Cases that await their judges, or are left out with those. They are in `n`, and in no accuracy."""
 
     @property
     def accuracy(self) -> float | None:
@@ -103,11 +103,19 @@ class ArmSummary:
     """No episode is ineligible, even among those that the scores leave out."""
     endings: Endings
     spending: Spending
+    without_tokens: int
+    """Episodes with an answered call that did not report its tokens."""
+    without_cost: int
     offloaded: tuple[Offloaded, ...]
     settled_by_judge: int
     settled_by_person: int
     with_known_bad: Rate
     without_known_bad: Rate
+
+    def per_correct(self, amount: Amount) -> Amount | None:
+        """What undecided cases spent is not charged to the others."""
+        score = self.score
+        return amount.per(score.correct * score.n / (score.n - score.undecided)) if score.correct else None
 
 
 def rate(results: Sequence[Result]) -> Rate:
@@ -152,6 +160,8 @@ def summarise_arm(arm: StudyArm, whole: StudyArm) -> ArmSummary:
         restricted_eligible=all(whole.verdict(result) != "ineligible" for result in (*whole.results, *whole.ahead)),
         endings=_endings(arm),
         spending=spending(results),
+        without_tokens=sum(tokens(result) is None for result in results),
+        without_cost=sum(not cost(result).complete for result in results),
         offloaded=tuple(_offloaded(result) for result in results if arm.verdict(result) == "ineligible"),
         settled_by_judge=sum(audit.settled != audit.verdict and not audit.person for audit in audits),
         settled_by_person=sum(audit.person is not None and audit.settled != "review" for audit in audits),

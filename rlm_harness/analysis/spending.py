@@ -1,6 +1,10 @@
-"""Tokens and cost, where unknown is never zero."""
+"""Tokens and cost, where unknown is never zero.
 
-from collections.abc import Iterable, Sequence
+An episode's tokens are those of its answered calls, so that a server's faults do not change them. Its cost is the bill,
+which has the failed attempts too.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rlm_harness.records import Result, Spend
@@ -17,13 +21,14 @@ class Amount:
     def value(self) -> float | None:
         return self.at_least if self.complete else None
 
-    def per(self, count: int) -> "Amount | None":
+    def per(self, count: float) -> "Amount | None":
         return Amount(self.at_least / count, self.complete) if count else None
 
 
 @dataclass(frozen=True)
 class Usage:
     calls: int
+    """Attempts, answered or not."""
     tokens: Amount
     reasoning_tokens: Amount
     cost: Amount
@@ -37,20 +42,30 @@ class Spending:
     total: Usage
 
 
-def usage(spends: Iterable[Spend], *, recorded: bool = True) -> Usage:
-    spend = Spend.total(spends)
+def billed(spend: Spend, *, whole: bool = True) -> Usage:
+    """With the tokens of failed attempts. `whole` is false where calls are missing from `spend`."""
+    return _usage([spend], [spend], recorded=whole)
+
+
+def _usage(attempts: Sequence[Spend], answered: Sequence[Spend], *, recorded: bool = True) -> Usage:
+    paid, used = Spend.total(attempts), Spend.total(answered)
     return Usage(
-        calls=spend.calls,
-        tokens=Amount(spend.tokens, recorded and not spend.calls_without_tokens),
-        reasoning_tokens=Amount(spend.reasoning_tokens, recorded and not spend.calls_without_reasoning_tokens),
-        cost=Amount(spend.cost, recorded and not spend.calls_without_cost),
+        calls=paid.calls,
+        tokens=Amount(used.tokens, recorded and not used.calls_without_tokens),
+        reasoning_tokens=Amount(used.reasoning_tokens, recorded and not used.calls_without_reasoning_tokens),
+        cost=Amount(paid.cost, recorded and not paid.calls_without_cost),
     )
 
 
 def spending(results: Sequence[Result]) -> Spending:
     root, sub = Spend.total(result.root for result in results), Spend.total(result.sub for result in results)
+    root_used, sub_used = (Spend.total(result.used[role] for result in results) for role in (0, 1))
     recorded = all(map(_recorded, results))
-    return Spending(usage([root], recorded=recorded), usage([sub]), usage([root, sub], recorded=recorded))
+    return Spending(
+        root=_usage([root], [root_used], recorded=recorded),
+        sub=_usage([sub], [sub_used]),
+        total=_usage([root, sub], [root_used, sub_used], recorded=recorded),
+    )
 
 
 def _recorded(result: Result) -> bool:
@@ -59,31 +74,39 @@ def _recorded(result: Result) -> bool:
 
 
 def tokens(result: Result) -> int | None:
-    known = _recorded(result) and not (result.root.calls_without_tokens or result.sub.calls_without_tokens)
-    return result.root.tokens + result.sub.tokens if known else None
+    root, sub = result.used
+    known = _recorded(result) and not (root.calls_without_tokens or sub.calls_without_tokens)
+    return root.tokens + sub.tokens if known else None
 
 
 def completion_tokens(result: Result) -> int | None:
-    return None if tokens(result) is None else result.root.completion_tokens + result.sub.completion_tokens
+    return None if tokens(result) is None else sum(spend.completion_tokens for spend in result.used)
 
 
 def reasoning_tokens(result: Result) -> int | None:
-    unknown = result.root.calls_without_reasoning_tokens or result.sub.calls_without_reasoning_tokens
-    return result.root.reasoning_tokens + result.sub.reasoning_tokens if _recorded(result) and not unknown else None
+    root, sub = result.used
+    unknown = root.calls_without_reasoning_tokens or sub.calls_without_reasoning_tokens
+    return root.reasoning_tokens + sub.reasoning_tokens if _recorded(result) and not unknown else None
+
+
+def cost(result: Result) -> Amount:
+    root, sub = result.root, result.sub
+    return Amount(root.cost + sub.cost, _recorded(result) and not (root.calls_without_cost or sub.calls_without_cost))
 
 
 def episode_spending(result: Result) -> dict[str, float | None]:
     """One episode's tokens and cost, by the names that a table of episodes gives them."""
     cells: dict[str, float | None] = {}
-    for role, spend, recorded in (("root", result.root, _recorded(result)), ("sub", result.sub, True)):
-        counted = recorded and not spend.calls_without_tokens
-        cells[f"{role}_calls"] = spend.calls
-        cells[f"{role}_tokens"] = spend.tokens if counted else None
-        cells[f"{role}_cost"] = spend.cost if recorded and not spend.calls_without_cost else None
-    priced = cells["root_cost"] is not None and cells["sub_cost"] is not None
+    roles = zip(("root", "sub"), (result.root, result.sub), result.used, (_recorded(result), True), strict=True)
+    for role, paid, used, recorded in roles:
+        cells[f"{role}_calls"] = paid.calls
+        cells[f"{role}_tokens"] = used.tokens if recorded and not used.calls_without_tokens else None
+        cells[f"{role}_cost"] = paid.cost if recorded and not paid.calls_without_cost else None
+    total = cost(result)
     return cells | {
         "tokens": tokens(result),
         "completion_tokens": completion_tokens(result),
         "reasoning_tokens": reasoning_tokens(result),
-        "cost": result.root.cost + result.sub.cost if priced else None,
+        "cost": total.value,
+        "cost_at_least": total.at_least or total.value,
     }

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from rlm_harness.analysis.counts import CountedArm
 from rlm_harness.analysis.grouping import TaskId, by_task
 from rlm_harness.errors import InputError
 from rlm_harness.records import Episode, Manifest, Result, Spend, Task, Verdict
+from rlm_harness.records.call import Served
 from rlm_harness.records.scorecard import Check
 from rlm_policies import Policy
 
@@ -17,11 +19,20 @@ class Progress:
     """How far an unfinished run has come."""
 
     ended: int
-    """Episodes, over all arms."""
+    """Episodes, over all arms under study."""
     tasks: int
     """Those that every arm finished, in at least one repeat."""
     episodes: int
     """Each arm's episodes in the repeats that every arm finished."""
+
+
+@dataclass(frozen=True)
+class Unlisted:
+    """What a run spent that no row of its results holds."""
+
+    spend: Spend
+    unrecorded_calls: int
+    unreadable_files: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +50,10 @@ class Source:
     """What the import of a file found: unknown ids, duplicates, missing data."""
     checks: tuple[Check, ...] = field(default=(), repr=False)
     """People's verdicts on components, oldest first."""
+    side_served: tuple[Served, ...] = ()
+    ended: tuple[Result, ...] = field(default=(), repr=False)
+    """All of a run's rows, whatever the study was narrowed to."""
+    read_unlisted: Callable[[], Unlisted] | None = field(default=None, repr=False)
 
     @cached_property
     def tasks(self) -> Mapping[str, Task]:
@@ -68,6 +83,12 @@ class StudyArm:
         """What can be compared. A case that awaits its judges cannot."""
         return by_task(result for result in self.results if result.grade.decided)
 
+    @cached_property
+    def repeats(self) -> Mapping[TaskId, list[Result]]:
+        """`tasks`, with the further repeats of each that another arm lacks."""
+        more = by_task(result for result in self.ahead if result.grade.decided)
+        return {task: [*own, *more.get(task, ())] for task, own in self.tasks.items()}
+
     def verdict(self, result: Result) -> Verdict:
         return result.audit.settled if self.repl else "eligible"
 
@@ -79,6 +100,10 @@ class Study:
     """Arms known only by their counts per domain, such as published results."""
     selection: tuple[str, ...] = ()
     """The domains and difficulties that the study was narrowed to."""
+    other_arms: tuple[str, ...] = ()
+    """Those that were not chosen."""
+    inputs: tuple[Path, ...] = ()
+    """What was read, and so must not be written over."""
 
     @property
     def sources(self) -> tuple[Source, ...]:

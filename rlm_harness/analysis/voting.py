@@ -32,11 +32,15 @@ class Repeats:
     ties: int
 
 
-def summarise_repeats(arm: StudyArm) -> Repeats | None:
-    most = max(map(len, arm.tasks.values()), default=0)
-    if most < 2:
-        return None
-    tasks = [repeats for repeats in arm.tasks.values() if len(repeats) == most]
+def summarise_repeats(arm: StudyArm) -> list[Repeats]:
+    """At the most repeats that a task has. Where only some have further ones, also at the number before those."""
+    counts = [len(repeats) for repeats in arm.repeats.values()]
+    usual = max([min(counts, default=0), *map(len, arm.tasks.values())])
+    return [_repeats(arm, most) for most in sorted({usual, max(counts, default=0)}) if most > 1]
+
+
+def _repeats(arm: StudyArm, most: int) -> Repeats:
+    tasks = [repeats[:most] for repeats in arm.repeats.values() if len(repeats) >= most]
     wrong = [sum(not result.grade.correct for result in repeats) for repeats in tasks]
     return Repeats(
         arm=arm.name,
@@ -49,7 +53,7 @@ def summarise_repeats(arm: StudyArm) -> Repeats | None:
 
 
 def can_vote(arm: StudyArm) -> bool:
-    return any(result.grade.extracted for result in arm.results)
+    return any(result.grade.extracted for result in (*arm.results, *arm.ahead))
 
 
 def vote(repeats: Sequence[Result], voters: int) -> float:

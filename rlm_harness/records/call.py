@@ -1,5 +1,6 @@
 """One request to a model, and sums over many."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
 
@@ -45,6 +46,24 @@ class Call(Record):
     @property
     def truncated(self) -> bool:
         return self.finish_reason == "length"
+
+
+class Served(Record):
+    """What a server said was behind the name `model`, and for how many answered calls."""
+
+    model: Text
+    served_model: Text | None = None
+    provider: Text | None = None
+    calls: int
+
+    @classmethod
+    def of(cls, calls: Iterable[Call]) -> tuple["Served", ...]:
+        seen = Counter((call.model, call.served_model, call.provider) for call in calls if not call.failure)
+        return tuple(
+            cls(model=model, served_model=served, provider=provider, calls=seen[model, served, provider])
+            for model, served, provider in sorted(seen, key=repr)
+            if served or provider
+        )
 
 
 class Spend(Record):

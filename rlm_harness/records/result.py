@@ -1,10 +1,18 @@
 """An episode without its text: the row that comparisons and reports are made of."""
 
 from rlm_harness.records.base import Record, Text
-from rlm_harness.records.call import Spend
+from rlm_harness.records.call import Served, Spend
 from rlm_harness.records.episode import Outcome
 from rlm_harness.records.judgement import Audit, Grade
 from rlm_harness.records.scorecard import Scorecard
+
+
+class Replies(Record):
+    """An episode's answered calls, which are what it used. An attempt that failed belongs only to the bill."""
+
+    root: Spend
+    sub: Spend
+    served: tuple[Served, ...] = ()
 
 
 class Result(Record):
@@ -31,14 +39,21 @@ class Result(Record):
     refusals: int = 0
     """Cells refused before they ran."""
     root: Spend = Spend()
-    """The root model's or the baseline's calls."""
+    """The root model's or the baseline's calls, failed attempts included."""
     sub: Spend = Spend()
     """Sub-calls, and every call of a child episode."""
+    replies: Replies | None = None
+    """`None` in an older row."""
     seconds: float = 0.0
     grade: Grade
     audit: Audit
     rubric: Scorecard | None = None
     """A conversation's marks. `grade` then says whether the case passed."""
+
+    @property
+    def used(self) -> tuple[Spend, Spend]:
+        """`root` and `sub` without their failed attempts, where the row can tell them apart."""
+        return (self.replies.root, self.replies.sub) if self.replies else (self.root, self.sub)
 
     def stated_grade(self) -> dict[str, object]:
         """The grade for users' scripts: an undecided case is not wrong, and upstream has no rules for any case."""

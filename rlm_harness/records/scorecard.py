@@ -50,6 +50,11 @@ class Mark(Record):
         return self.state in ("pass", "fail")
 
     @property
+    def unsettled(self) -> bool:
+        """The first two judges differed, and the third has not decided."""
+        return self.state == "unscored" and {vote.passed for vote in self.votes} >= {True, False}
+
+    @property
     def failed(self) -> bool:
         return self.state in ("fail", "unanswered")
 

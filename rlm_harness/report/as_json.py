@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from rlm_harness.analysis import Report
+from rlm_harness.analysis.bill import Bill
 from rlm_harness.analysis.counts import Count, CountedArm
 from rlm_harness.analysis.curves import Bin, Curves
 from rlm_harness.analysis.divergence import Divergence, DomainEffect
@@ -30,6 +31,7 @@ def report_json(report: Report) -> Object:
         "repeats": [asdict(repeats) for repeats in report.repeats],
         "curves": [_curves(curves) for curves in report.curves],
         "side_spend": {role: _usage(usage) for role, usage in report.side_usage.items()},
+        "run_spend": [_bill(bill) for bill in report.bills],
         "without_known_bad": report.without_known_bad,
         "warnings": [asdict(caveat) for caveat in report.caveats],
         **(_conversations(report) if report.rubrics else {}),
@@ -86,7 +88,7 @@ def _arm(arm: ArmSummary) -> Object:
         "offloaded": [episode.id for episode in arm.offloaded],
         "known_bad": {"with": _rate(arm.with_known_bad), "without": _rate(arm.without_known_bad)},
         "endings": asdict(arm.endings),
-        "spend": {role: _usage(usage, arm.score.correct) for role, usage in vars(arm.spending).items()},
+        "spend": {role: _usage(usage, arm) for role, usage in vars(arm.spending).items()},
     }
 
 
@@ -98,14 +100,18 @@ def _counted_arm(arm: CountedArm) -> Object:
     return score(arm.total) | {"domains": {name: score(count) for name, count in arm.domains.items()}}
 
 
-def _usage(usage: Usage, correct: int | None = None) -> Object:
+def _usage(usage: Usage, arm: ArmSummary | None = None) -> Object:
     entry: Object = {"calls": usage.calls, "reasoning_tokens": usage.reasoning_tokens.value}
     for name, amount in (("tokens", usage.tokens), ("cost", usage.cost)):
         entry |= {name: amount.value, f"{name}_at_least": amount.at_least}
-        if correct is not None:
-            share = amount.per(correct)
+        if arm:
+            share = arm.per_correct(amount)
             entry[f"{name}_per_correct"] = share.value if share else None
     return entry
+
+
+def _bill(bill: Bill) -> Object:
+    return {name: _usage(value) if isinstance(value, Usage) else value for name, value in vars(bill).items()}
 
 
 def _divergence(found: Divergence) -> Iterator[Object]:

@@ -8,7 +8,7 @@ from rich.text import Text
 from rlm_harness.report.audit_view import inert, place
 from rlm_harness.runs.replay import Replayed
 
-_ASPECTS = {"output": "output", "status": "status", "subcalls": "sub-call prompts", "response": "answer"}
+_ASPECTS = {"subcalls": "sub-call prompts", "response": "answer"}
 _DIFF_STYLES = {"-": "red", "+": "green"}
 
 
@@ -17,7 +17,7 @@ def show_replayed(console: Console, replayed: Replayed) -> None:
         return
     lines = [inert(replayed.id, "bold")]
     for found in replayed.differences:
-        what = ", ".join(filter(None, [place(found.child, found.step), _ASPECTS[found.aspect]]))
+        what = ", ".join(filter(None, [place(found.child, found.step), _ASPECTS.get(found.aspect, found.aspect)]))
         lines.append(inert(f"  {what}: ") + Text(found.kind, style="red" if found.kind == "different" else "yellow"))
         lines += [inert(f"    {line}", _DIFF_STYLES.get(line[:1], "")) for line in found.diff.split("\n")]
     console.print(Text("\n").join(lines), end="\n\n")
@@ -34,6 +34,6 @@ def show_replay_totals(console: Console, replays: Sequence[Replayed]) -> None:
     if unstable:
         console.print("Unstable: replays disagree with each other, so the record cannot be checked there.", style="dim")
     if skipped := sum(each.skipped for each in replays):
-        console.print(f"{skipped} cell(s) were killed in the run, left nothing behind and were not run again.")
+        console.print(f"{skipped} cell(s) were killed in the run, and were not run again.")
     cells = sum(each.cells for each in replays)
     console.print(f"{len(replays)} episode(s) and {cells} cell(s) replayed: {', '.join(parts)}", style="bold")

@@ -16,7 +16,7 @@ def rates_json(rates: PassRates) -> Object:
         "component_pass_rate": rates.components.rate,
         "case_pass_rate": rates.cases.rate,
         "unscored": rates.components.unscored,
-        "components": _tally(rates.components) | {"unanswered": rates.unanswered},
+        "components": _tally(rates.components) | {"unanswered": rates.unanswered, "errors": rates.errored},
         "cases": _tally(rates.cases),
     }
 

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from rlm_harness.analysis.grouping import group as by_key
 from rlm_harness.analysis.pass_rates import with_case_grades
 from rlm_harness.records import Result
 from rlm_harness.report.layout import table_lines, wrap
@@ -35,7 +36,9 @@ class _Group:
 
 
 def score_lines(results: Sequence[Result], notes: Sequence[str], width: int) -> Iterator[str]:
-    groups = [replace(group, results=list(with_case_grades(group.results))) for group in _groups(results)]
+    counted = [each for own in by_key(results, lambda result: result.arm).values() for each in with_case_grades(own)]
+    groups = list(_groups(counted))
+    waiting = sum(not each.grade.decided for each in counted) - sum(not each.grade.decided for each in results)
     tables = [_table("Scores", groups)]
     if any(result.known_bad for result in results):
         sound = [_Group(g.arm, g.domain, [each for each in g.results if not each.known_bad]) for g in groups]
@@ -51,6 +54,11 @@ def score_lines(results: Sequence[Result], notes: Sequence[str], width: int) -> 
         ("" if all(result.rubric for result in results) else _LEGEND) + "Failed calls count in n.",
         f"Graded {', '.join(f'{stages[stage]:,} {words}' for stage, words in _STAGES.items() if stages[stage])}.",
         *notes,
+        *(
+            [f"{waiting:,} decided case(s) are left out too, as they are no fair sample of the rest."]
+            if waiting
+            else []
+        ),
     ):
         yield from wrap(note, width, "  ")
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from rlm_harness.errors import InputError
 from rlm_harness.records import Arm, Episode, Result
+from rlm_harness.report.outputs import check_export
 from rlm_harness.runs.files import replace_file
 from rlm_harness.runs.store import Run, make_folder
 
@@ -42,12 +43,19 @@ def export_longcot(
     if not any(result.arm == each.name for each in arms for result in results):
         raise InputError(f"{run} has no finished episode to export: repeat the `run` command first")
     folder = Path(out) if out else store.path / "export"
+    for each in arms:
+        for path, first_key in zip(_paths(folder, each), ("model", "arm"), strict=True):
+            check_export(path, f'{{\n "{first_key}": ')
     make_folder(folder)
     return [
         _export_arm(store, each, rows, folder, provider, model_type)
         for each in arms
         if (rows := sorted((result for result in results if result.arm == each.name), key=lambda row: row.task))
     ]
+
+
+def _paths(folder: Path, arm: Arm) -> tuple[Path, Path]:
+    return folder / f"{arm.name}.json", folder / f"{arm.name}.evidence.json"
 
 
 def _export_arm(
@@ -83,7 +91,7 @@ def _export_arm(
         "warnings": warnings,
         "episodes": episodes,
     }
-    paths = folder / f"{arm.name}.json", folder / f"{arm.name}.evidence.json"
+    paths = _paths(folder, arm)
     for path, content in zip(paths, (submission, evidence), strict=True):
         replace_file(path, json.dumps(content, indent=1) + "\n")
     return Submission(arm.name, *paths, tuple(warnings))

@@ -27,6 +27,15 @@ def introductions(report: Report) -> Iterator[str]:
             yield f"Responses {source.name}: {who}, {plural(len(arms[0].tasks), 'task')}"
 
 
+def unmeasured_sentence(arm: str, episodes: int) -> str:
+    """For whatever sets success against tokens."""
+    return f"{arm}: leaves out {plural(episodes, 'episode')} with an error or an unknown count." if episodes else ""
+
+
+def errored_sentence(arm: str, components: int) -> str:
+    return f"{arm}: leaves out {plural(components, 'component')} that an error left unanswered." if components else ""
+
+
 def contrast_sentence(found: Divergence, contrast: Contrast) -> str:
     """Such as "chess +80 points, chemistry +1; 94% of correct chess episodes were offloaded"."""
     high, low = found.domains[contrast.high], found.domains[contrast.low]

@@ -1,13 +1,14 @@
 """Reduces an episode to its row in the results."""
 
-from rlm_harness.records import Audit, Episode, Grade, Result, Spend, Task
+from rlm_harness.records import Audit, Call, Episode, Grade, Result, Spend, Task
+from rlm_harness.records.call import Served
+from rlm_harness.records.result import Replies
 
 
 def summarise(episode: Episode, task: Task, grade: Grade, audit: Audit) -> Result:
     tree = list(episode.tree())
     steps = [step for each in tree for step in each.steps]
-    own = [*episode.calls, *(call for step in episode.steps for call in (*step.calls, *step.subcalls))]
-    below = [call for step in episode.steps for child in step.children for call in child.all_calls()]
+    root, sub = _calls(episode)
     return Result(
         id=episode.id,
         arm=episode.arm,
@@ -27,9 +28,22 @@ def summarise(episode: Episode, task: Task, grade: Grade, audit: Audit) -> Resul
         steps=len(episode.steps),
         subcalls=sum(not call.failure for step in steps for call in step.subcalls) + len(tree) - 1,
         refusals=sum(step.status == "refused" for step in steps),
-        root=Spend.of(call for call in own if call.role != "sub"),
-        sub=Spend.of([*(call for call in own if call.role == "sub"), *below]),
+        root=Spend.of(root),
+        sub=Spend.of(sub),
+        replies=replies(episode),
         seconds=episode.seconds,
         grade=grade,
         audit=audit,
     )
+
+
+def replies(episode: Episode) -> Replies:
+    root, sub = ([call for call in calls if not call.failure] for calls in _calls(episode))
+    return Replies(root=Spend.of(root), sub=Spend.of(sub), served=Served.of([*root, *sub]))
+
+
+def _calls(episode: Episode) -> tuple[list[Call], list[Call]]:
+    """The root model's, and all others."""
+    own = [*episode.calls, *(call for step in episode.steps for call in (*step.calls, *step.subcalls))]
+    below = [call for step in episode.steps for child in step.children for call in child.all_calls()]
+    return [call for call in own if call.role != "sub"], [*(call for call in own if call.role == "sub"), *below]

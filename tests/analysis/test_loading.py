@@ -3,7 +3,8 @@ import pytest
 from rlm_harness.analysis import analyse, load_study
 from rlm_harness.errors import InputError
 from rlm_harness.records import Sampling
-from tests.support.results import marks, write_run
+from rlm_harness.report.tables import report_tables
+from tests.support.results import marks, result, spend, write_run
 
 BOTH = marks("no-tools", "0 0 1") + marks("open", "1 1 1")
 
@@ -164,3 +165,48 @@ def test_refused_images_are_said_at_the_top_since_they_can_make_the_whole_gain(t
     plain, rlm = analyse(load_study(write_run(tmp_path, results))).caveats
     assert (plain.kind, rlm.kind) == ("unsupported_input",) * 2
     assert ("in 2 of 2 episodes" in plain.message, "in 1 of 2 episodes" in rlm.message) == (True, True)
+
+
+def test_chosen_arms_are_scored_on_the_tasks_that_they_all_finished(tmp_path):
+    write_run(tmp_path, BOTH + marks("restricted", "1"))
+    whole = analyse(load_study(tmp_path))
+    assert [arm.score.n for arm in whole.arms.values()] == [1, 1, 1]
+    assert "`report --arm no-tools,open` covers 3 tasks" in whole.caveats[0].message
+    chosen = analyse(load_study(tmp_path, arms=["open", "no-tools"]))
+    assert {name: arm.score.n for name, arm in chosen.arms.items()} == {"no-tools": 3, "open": 3}
+    assert [caveat.message for caveat in chosen.caveats] == ["The figures leave out these arms: restricted."]
+
+
+def test_arms_are_chosen_by_their_names_in_the_whole_report(tmp_path):
+    paths = [write_run(tmp_path / name, BOTH, model=name) for name in "ab"]
+    assert [arm.name for arm in load_study(paths, arms="open@b").arms] == ["open@b"]
+    with pytest.raises(InputError, match="no arm named 'open'; choose from: no-tools@a, open@a"):
+        load_study(paths, arms=["open"])
+
+
+def test_further_repeats_reach_the_votes_and_leave_the_headline_alone(tmp_path):
+    plain = [
+        result("no-tools", task, answer == "R", repeat=repeat, answer=answer)
+        for task, answers in enumerate(["aRR", "abc", "RRR"])
+        for repeat, answer in enumerate(answers, 1)
+    ]
+    report = analyse(load_study(write_run(tmp_path, plain + marks("open", "1 1", root=spend(300)))))
+    [comparison], [repeats] = report.comparisons, report.repeats
+    assert ([arm.score.n for arm in report.arms.values()], comparison.overall.gain) == ([2, 2], 1)
+    assert (repeats.repeats, repeats.tasks, repeats.pass_at[3], repeats.majority) == (3, 2, 0.5, 0.5)
+    assert (comparison.matched_vote.voters, comparison.matched_vote.gain) == (3, 0.5)
+    assert report_tables(report, ["matched-vote"])[0].rows
+    assert "further repeats of no-tools" in report.caveats[0].message
+
+
+def test_further_repeats_of_a_few_tasks_do_not_displace_those_of_all(tmp_path):
+    report = analyse(load_study(write_run(tmp_path, marks("no-tools", "0011 01 01") + marks("open", "11 11 11"))))
+    assert [(row.repeats, row.tasks) for row in report.repeats if row.arm == "no-tools"] == [(2, 3), (4, 1)]
+
+
+@pytest.mark.parametrize("limit", ["subcall_rejected", "subcall_truncated", "subcall_context_length"])
+@pytest.mark.parametrize(("hit", "said"), [(1, False), (2, True)])
+def test_failed_sub_calls_are_said_at_the_top_from_one_episode_in_twenty(tmp_path, limit, hit, said):
+    results = marks("open", "0 " * hit, limits=(limit,)) + marks("open", "1 " * (40 - hit), first=hit)
+    notes = analyse(load_study(write_run(tmp_path, results))).caveats
+    assert [(note.kind, "open 2 of 40" in note.message) for note in notes] == [(limit, True)] * said

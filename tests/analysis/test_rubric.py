@@ -3,14 +3,15 @@ import random
 
 import pytest
 
-from rlm_harness.analysis import Study, analyse
+from rlm_harness.analysis import Study, analyse, episodes_frame, load_study
 from rlm_harness.analysis.study import Source, StudyArm
 from rlm_harness.errors import InputError
 from rlm_harness.records import Audit, Result, Spend
-from rlm_harness.records.scorecard import Mark, Panel, Scorecard
+from rlm_harness.records.scorecard import Mark, Panel, Scorecard, Vote
 from rlm_harness.report.as_json import report_json
 from rlm_policies import load_policy
 from tests.support.conversations import case, cast, judge, report, run_cases, says, turn, write_cases
+from tests.support.results import write_run
 from tests.support.server import ScriptedServer
 
 STATES = {"P": "pass", "F": "fail", "U": "unanswered", "?": "unscored"}
@@ -129,3 +130,65 @@ def test_marks_from_different_panels_are_named():
 def test_a_threshold_that_is_no_share_is_refused(threshold):
     with pytest.raises(InputError, match="give a share"):
         arm(result(1, "PP"), case_threshold=threshold)
+
+
+def numbered(*cards, **fields):
+    return [result(n, states).model_copy(update=fields) for n, states in enumerate(cards)]
+
+
+def test_cases_that_failed_early_make_no_rate_while_the_passes_wait_for_a_judge():
+    cases = numbered(*["PPP?"] * 8, *["FPP?"] * 2)
+    found = analysed(cases, cases)
+    ours = found["arms"]["open"]
+    groups = (ours, ours["categories"]["general"], ours["task_types"]["general"], ours["context_lengths"]["under 5k"])
+    assert [each["case_pass_rate"] for each in groups] == [None] * 4
+    assert (ours["accuracy"], ours["restricted_accuracy"], ours["domains"]["general"]["accuracy"]) == (None,) * 3
+    assert (ours["cases"]["bounds"], ours["component_pass_rate"]) == ((0, 0.8), 28 / 30)
+    assert not found["comparisons"]
+
+
+def test_only_fully_scored_cases_count_while_any_is_undecided():
+    cases = numbered("PPP", "PPP", "PPP", "FPP", "PP?", "PP?", "PP?", "FP?")
+    found = analysed(numbered(*["FFF"] * 8), cases)
+    ours = found["arms"]["open"]
+    assert (ours["case_pass_rate"], ours["accuracy"], ours["cases"]["bounds"]) == (0.75, 0.75, (3 / 8, 6 / 8))
+    assert (found["comparisons"][0]["overall"]["tasks"], found["comparisons"][0]["overall"]["gain"]) == (4, 0.75)
+    assert ours["spend"]["total"]["tokens_per_correct"] == pytest.approx(100 / 0.75)
+
+
+def test_every_case_counts_once_what_is_unscored_can_change_none():
+    assert arm(*numbered("P" * 9 + "?", "FF?", "PUU", "PPP"))["case_pass_rate"] == 0.5
+
+
+def test_cases_that_needed_no_judge_do_not_stand_for_those_that_wait_for_one():
+    found = arm(*numbered(*["PP?"] * 8, "PUU", "PPP"))
+    assert (found["case_pass_rate"], found["accuracy"], found["cases"]["bounds"]) == (None, None, (0.1, 0.9))
+
+
+def test_undisputed_cases_do_not_stand_for_the_disputed():
+    split = (Vote(judge="a", passed=True), Vote(judge="b", passed=False), Vote(judge="c", passed=None))
+    assert arm(result(1, "PP"), result(2, "P?", votes=split))["case_pass_rate"] is None
+    assert arm(result(1, "PP"), result(2, "P?", votes=split[::2]))["case_pass_rate"] == 1
+
+
+def test_unanswered_components_keep_their_share_however_few_of_the_others_are_scored():
+    assert arm(*numbered("UU", "PP", "??", "??"))["component_pass_rate"] == 0.75
+    assert arm(*numbered("UU", "PP", "PP", "PP"))["component_pass_rate"] == 0.75
+    assert not analysed(numbered("UU", "??"), numbered("UU", "??"))["component_gains"]
+
+
+def test_a_loaded_study_and_its_frame_leave_out_the_same_cases_and_another_threshold_brings_them_back(tmp_path):
+    cases = [each.model_copy(update={"arm": "open"}) for each in numbered("PPP?", "FFP?")]
+    study = load_study(write_run(tmp_path, cases, panel=cases[0].rubric.panel))
+    assert "cases leave out: open 2 of 2" in analyse(study).caveats[0].message
+    assert not study.arm("open").tasks
+    assert episodes_frame(study).correct.isna().all()
+    assert analyse(study, case_threshold=1).arms["open"].score.accuracy is None
+    assert analyse(study, case_threshold=0.75).arms["open"].score.accuracy == 0.5
+
+
+def test_an_error_is_neither_the_models_first_failure_nor_a_failure_mode():
+    found = arm(*numbered("PUU", "FUU", outcome="error"), result(3, "PUU"))
+    assert found["first_failure"] == {"1": 1, "2": 1, "error": 1}
+    assert {kind: n for kind, n in found["failure_modes"].items() if n} == {"unlabelled": 1, "unanswered": 2}
+    assert (found["components"]["unanswered"], found["components"]["errors"], found["case_pass_rate"]) == (6, 4, 0)

@@ -148,6 +148,7 @@ def test_imported_responses_are_the_baseline_of_a_run_on_the_same_questions(tmp_
         (("{run}/nowhere",), "does not exist"),
         (("{run}/episodes",), "is not a run"),
         (("{run}", "--baseline", "nobody"), "no arm named 'nobody'"),
+        (("{run}", "--arm", "open,nobody"), "no arm named 'nobody'"),
         (("{run}", "--domain", "go"), "choose from: chemistry, chess"),
         (("{run}", "--table", "nothing"), "no table named 'nothing'"),
         (("{run}", "--json", "--format", "latex"), "leave out --format"),

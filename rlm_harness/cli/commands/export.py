@@ -45,11 +45,14 @@ def command(
 
 def _write_csv(run: Path, out: Path | None) -> None:
     from rlm_harness.analysis import load_study
+    from rlm_harness.report.outputs import check_export
     from rlm_harness.report.tables import episodes_csv
     from rlm_harness.runs.files import replace_file
 
-    text = episodes_csv(load_study([run]))
+    study = load_study([run])
+    text = episodes_csv(study)
     if out:
+        check_export(out, "run,arm,policy,", study.inputs)
         replace_file(out, text)
         return
     if isinstance(sys.stdout, io.TextIOWrapper):

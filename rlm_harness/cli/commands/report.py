@@ -36,6 +36,9 @@ def command(
         list[str] | None,
         typer.Option(metavar="NAME,...", help="Only these tables, or `all`. A CSV holds one: `scores` by default."),
     ] = None,
+    arm: Annotated[
+        list[str] | None, typer.Option(metavar="ARM,...", help="Only these arms, on the tasks that they all finished.")
+    ] = None,
     baseline: Annotated[
         str | None, typer.Option(metavar="ARM", help="Measure every arm against this one, not its no-tools arm.")
     ] = None,
@@ -81,7 +84,9 @@ def command(
     if figure_format and not figures:
         raise InputError("--figure-format is for the files that --figures saves; add --figures DIR")
 
-    study = load_study(runs or (), data=data, counts=counts or (), domains=domains, difficulties=difficulties)
+    study = load_study(
+        runs or (), data=data, counts=counts or (), domains=domains, difficulties=difficulties, arms=items(arm)
+    )
     report = analyse(study, baseline=baseline, without_known_bad=without_known_bad, case_threshold=case_threshold)
     written = []
     if html:

@@ -10,6 +10,7 @@ from rlm_harness.analysis import Report
 from rlm_harness.errors import InputError
 from rlm_harness.report.figures import bars, gains, lines, rubric, style
 from rlm_harness.report.figures.style import Chart, ImageFormat
+from rlm_harness.report.outputs import check_output
 
 __all__ = ["figures", "save_figures"]
 
@@ -58,6 +59,8 @@ def save_figures(report: Report, folder: str | Path, form: ImageFormat = "svg") 
     if form not in ("svg", "png", "pdf"):
         raise InputError(f"figures cannot be saved as {form!r}; choose svg, png or pdf")
     files = {Path(folder) / f"{name}.{form}": figure for name, figure in figures(report).items()}
+    for path in (Path(folder), *files):
+        check_output(path, () if path == Path(folder) else report.study.inputs)
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
         for file, figure in files.items():

@@ -121,7 +121,7 @@ def spending(report: Report) -> Chart | None:
     figure, [axes] = style.panels(1, len(labels) * style.row_height(labels) + 0.1)
     for row, arm in enumerate(arms):
         root, sub, total = (
-            usage.tokens.per(arm.score.correct) for usage in (arm.spending.root, arm.spending.sub, arm.spending.total)
+            arm.per_correct(usage.tokens) for usage in (arm.spending.root, arm.spending.sub, arm.spending.total)
         )
         if root and sub:
             segment(axes, row, 0, root.at_least, fills[0])

@@ -1,7 +1,7 @@
 """Accuracy against tokens, prompt length and horizon, with a line for each arm."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -11,10 +11,18 @@ from matplotlib.transforms import offset_copy
 from rlm_harness.analysis import Report
 from rlm_harness.analysis.curves import Bin
 from rlm_harness.analysis.scores import Rate
+from rlm_harness.analysis.stats import Interval
 from rlm_harness.report.figures import style
 from rlm_harness.report.figures.style import Chart, label
+from rlm_harness.report.wording import unmeasured_sentence
 
-Curve = Sequence[tuple[float, Rate]]
+
+class Share(NamedTuple):
+    accuracy: float | None
+    interval: Interval | None
+
+
+Curve = Sequence[tuple[float, Rate | Share]]
 Panel = Mapping[str, Curve]
 """By arm."""
 
@@ -31,6 +39,8 @@ def tokens(report: Report) -> Chart | None:
         if len(row.by_tokens) > 1:
             by_measure.setdefault(f"{row.measure} tokens".capitalize(), {})[row.arm] = _middles(row.by_tokens)
     caption = f"{_DECILES} Models think longer on harder questions, so this shows association, not cause."
+    left_out = (unmeasured_sentence(row.arm, row.unmeasured) for row in report.curves if len(row.by_tokens) > 1)
+    caption = " ".join([caption, *filter(None, left_out)])
     return line_chart(report, "Accuracy against tokens", caption, by_measure, "{} in an episode")
 
 

@@ -8,11 +8,11 @@ from matplotlib.patches import Patch
 from rlm_harness.analysis import Report
 from rlm_harness.analysis.pass_rates import PassRates, Tally
 from rlm_harness.analysis.rubric import FAILURE_KINDS
-from rlm_harness.analysis.scores import Rate
 from rlm_harness.report.figures import style
 from rlm_harness.report.figures.bars import segment
-from rlm_harness.report.figures.lines import Curve, line_chart
+from rlm_harness.report.figures.lines import Curve, Share, line_chart
 from rlm_harness.report.figures.style import Chart, label
+from rlm_harness.report.wording import errored_sentence, unmeasured_sentence
 
 Points = Mapping[str, list[tuple[float, PassRates]]]
 """By arm."""
@@ -43,6 +43,8 @@ def by_tokens(report: Report) -> Chart | None:
     }
     caption = f"Each point is a decile of an arm's episodes. {_WHISKERS} This shows association, not cause."
     caption += " The table also has the arms that report no reasoning tokens." if len(measures - {None}) > 1 else ""
+    left_out = (unmeasured_sentence(arm, report.rubrics[arm].unmeasured) for arm in points)
+    caption = " ".join([caption, *filter(None, left_out)])
     return _both_rates(report, "Pass rates against tokens", caption, points, f"{measure.capitalize()} tokens")
 
 
@@ -60,7 +62,7 @@ def _both_rates(report: Report, title: str, caption: str, points: Points, x_labe
 
 
 def _curve(tallies: Iterable[tuple[float, Tally]]) -> Curve:
-    return [(x, Rate(t.passed + t.failed, 0, t.passed, t.interval)) for x, t in tallies if t.rate is not None]
+    return [(x, Share(t.rate, t.interval)) for x, t in tallies if t.rate is not None]
 
 
 def failure_modes(report: Report) -> Chart | None:
@@ -69,7 +71,7 @@ def failure_modes(report: Report) -> Chart | None:
         for arm, found in report.rubrics.items()
         for name, band in found.bands.items()
         if band.rates.components.rate is not None
-        and (scored := band.rates.components.total - band.rates.components.unscored)
+        and (scored := band.rates.components.total - band.rates.components.unscored - band.rates.errored)
     ]
     if not (used := [kind for kind in FAILURE_KINDS if any(failures[kind] for _, failures, _ in rows)]):
         return None
@@ -85,4 +87,6 @@ def failure_modes(report: Report) -> Chart | None:
     axes.set_xlabel("Components that failed (%)")
     marks = [(Patch(edgecolor=style.PAPER, linewidth=0, **_FILLS[kind]), kind.replace("_", " ")) for kind in used]
     style.legend(figure, marks)
-    return Chart("Failure modes by context length", "Each row is an arm and a band of lengths, in words.", figure)
+    left_out = (errored_sentence(arm, found.rates.errored) for arm, found in report.rubrics.items())
+    caption = " ".join(["Each row is an arm and a band of lengths, in words.", *filter(None, left_out)])
+    return Chart("Failure modes by context length", caption, figure)

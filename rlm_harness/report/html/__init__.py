@@ -14,6 +14,7 @@ from rlm_harness.escaping import for_terminal
 from rlm_harness.report.html.chapters import chapters
 from rlm_harness.report.html.chunks import encode, pack
 from rlm_harness.report.html.listing import by_task, listing
+from rlm_harness.report.outputs import check_output
 from rlm_harness.report.wording import introductions
 from rlm_harness.runs.files import replace_file
 from rlm_harness.runs.store import make_folder
@@ -43,6 +44,7 @@ def write_html(study: Study, report: Report, path: str | Path, *, max_mb: float 
         raise InputError(f"a page cannot be held to {max_mb} MB; give a size above 0")
     if path.exists() and not (path.is_file() and path.suffix.lower() in (".html", ".htm")):
         raise InputError(f"{path} exists and is not an HTML file; give the page a name such as report.html")
+    check_output(path, study.inputs)
     make_folder(path.parent)
     replace_file(path, _page(study, report, max_mb))
     return path

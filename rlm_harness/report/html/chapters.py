@@ -23,8 +23,8 @@ _OUTLINE = {
     "Gain": "component-gain gain +gain gain-by-verdict shared gain-by-domain repeats matched-vote gain-by-difficulty "
     "gain-by-template",
     "Divergence": "+divergence divergence domain-pairs offloaded",
-    "Tokens": "+spending tokens cost side-spend +tokens regression +prompt-length by-tokens by-prompt-length "
-    "+pass-by-tokens pass-regression pass-by-tokens",
+    "Tokens": "+spending tokens cost side-spend run-spend +tokens regression +prompt-length by-tokens "
+    "by-prompt-length +pass-by-tokens pass-regression pass-by-tokens",
     "Horizon": "+horizon +horizon-by-domain by-horizon by-domain-and-horizon",
     "Endings": "endings limits",
 }

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from rlm_harness.analysis import Report, Study
 from rlm_harness.analysis.comparison import pair_up
 from rlm_harness.analysis.grouping import TaskId, group, task_id
+from rlm_harness.analysis.pass_rates import own_grade
 from rlm_harness.audit import RULES
+from rlm_harness.records import Result
 from rlm_harness.report.html.chunks import Members
 from rlm_harness.report.html.details import Json
 
@@ -18,12 +20,16 @@ def by_task(study: Study, report: Report) -> list[Members]:
     # An analysis may grade a conversation by another threshold, and may leave tasks out.
     analysed = {(arm.name, result.id): result for arm in report.study.arms for result in (*arm.results, *arm.ahead)}
     members = [
-        (arm, analysed.get((arm.name, result.id), result))
+        (arm, _as_graded(analysed.get((arm.name, result.id), result)))
         for arm in study.arms
         for result in (*arm.results, *arm.ahead)
     ]
     groups = group(members, lambda member: task_id(member[1]))
     return [groups[task] for task in sorted(groups, key=_natural)]
+
+
+def _as_graded(result: Result) -> Result:
+    return result.model_copy(update={"grade": own_grade(result)}) if result.rubric else result
 
 
 def _natural(task: TaskId) -> tuple[str, TaskId]:
@@ -33,7 +39,12 @@ def _natural(task: TaskId) -> tuple[str, TaskId]:
 
 def listing(report: Report, groups: Sequence[Members]) -> Json:
     flips = _flips(report)
-    counted = {(arm.name, result.id) for arm in report.study.arms for result in arm.results}
+    counted = {
+        (arm.name, result.id)
+        for arm in report.study.arms
+        for result in arm.results
+        if result.grade.decided == own_grade(result).decided
+    }
     rows = [
         {
             "chunk": number,

@@ -25,6 +25,7 @@ SECTIONS: dict[str, Callable[[Report], Table]] = {
     "tokens": spending.tokens,
     "cost": spending.cost,
     "side-spend": spending.side_spend,
+    "run-spend": spending.run_spend,
     "repeats": comparisons.repeats,
     "matched-vote": comparisons.matched_vote,
     "gain-by-domain": comparisons.gain_by_domain,
@@ -43,7 +44,11 @@ DETAILS: dict[str, Callable[[Report], Table]] = {
 }
 """Long tables, which a terminal shows only on request."""
 _SAID_BY_PASS_RATES = ("accuracy", "domains", "by-template", "gain-by-template")
-_BY_NAME: dict[str, Callable[[Report], Table]] = {"scores": scores.everything, "offloaded": scores.offloaded}
+_BY_NAME: dict[str, Callable[[Report], Table]] = {
+    "scores": scores.everything,
+    "offloaded": scores.offloaded,
+    "run-spend": lambda report: spending.run_spend(report, always=True),
+}
 
 
 def report_tables(report: Report, names: Sequence[str] = ()) -> list[Table]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from rlm_harness.analysis import Report
+from rlm_harness.analysis.caveats import plural
 from rlm_harness.analysis.comparison import Comparison, Difference, MatchedVote
 from rlm_harness.analysis.spending import Amount
 from rlm_harness.analysis.voting import Repeats
@@ -66,14 +67,23 @@ def gain(report: Report) -> Table:
     if any(comparison.repeated for comparison in report.comparisons):
         test = "A task scores the share of its repeats that were right; p is the sign-flip test over tasks."
     notes = [f"Gains are in percentage points. {test}"]
-    if any(0 < c.token_ratio_tasks < c.overall.tasks for c in report.comparisons):
-        notes.append("The token ratio leaves out episodes with an error or an unknown count.")
+    notes += map(_about_ratio, report.comparisons)
     return tabulate(
         "gain",
         "Gain in cases passed, paired by case" if report.only_cases else "Gain, paired by task",
         _overall(report),
         columns,
         notes=notes,
+    )
+
+
+def _about_ratio(comparison: Comparison) -> str:
+    if comparison.token_ratio is None or not comparison.token_ratio_left_out:
+        return ""
+    tasks, left_out = plural(comparison.overall.tasks, "task"), plural(comparison.token_ratio_left_out, "episode")
+    return (
+        f"{_pair(comparison)}: the token ratio rests on {comparison.token_ratio_tasks:,} of {tasks}. It leaves out "
+        f"{left_out}, for an error, no reply or an unknown count in either arm."
     )
 
 
@@ -139,7 +149,8 @@ def repeats(report: Report) -> Table:
 
 
 def matched_vote(report: Report) -> Table:
-    wanted = [(c, c.matched_vote) for c in report.comparisons if c.matched_vote and c.repeated]
+    repeated = {row.arm for row in report.repeats}
+    wanted = [(c, c.matched_vote) for c in report.comparisons if c.matched_vote and repeated & {c.arm, c.baseline}]
     columns: list[Column[tuple[Comparison, MatchedVote]]] = [
         Column("arms", TEXT, lambda row: _pair(row[0])),
         Column("voters", COUNT, lambda row: row[1].voters),
@@ -152,4 +163,5 @@ def matched_vote(report: Report) -> Table:
     notes = [
         f"{_pair(c)}: not enough repeats; {c.baseline} needs {vote.voters:,}." for c, vote in wanted if not vote.tasks
     ]
+    notes += [_about_ratio(c) for c, _ in wanted]
     return tabulate("matched-vote", "Against a no-tools vote with the same tokens", wanted, columns, notes=notes)

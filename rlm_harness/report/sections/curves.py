@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from rlm_harness.analysis import Report
-from rlm_harness.analysis.caveats import plural
 from rlm_harness.analysis.curves import Bin, Curves
 from rlm_harness.analysis.scores import ArmSummary, Rate
 from rlm_harness.report import table
 from rlm_harness.report.table import COUNT, COUNT_SPAN, TEXT, Column, Table, tabulate
+from rlm_harness.report.wording import unmeasured_sentence
 
 
 class _Point(NamedTuple):
@@ -43,6 +43,8 @@ def _about_fit(row: Curves) -> Iterator[str]:
     else:
         uniform = f"; leaves out {', '.join(fit.left_out)} (all right or all wrong)" if fit.left_out else ""
         yield f"{row.arm}: controls for {', '.join(fit.controls) or 'nothing, as no control varies'}{uniform}."
+    if row.measure:
+        yield unmeasured_sentence(row.arm, row.unmeasured)
 
 
 def _curve(name: str, title: str, points: list[_Point], axes: list[Column[_Point]], notes: list[str]) -> Table:
@@ -66,11 +68,7 @@ def by_tokens(report: Report) -> Table:
         Column("kind", TEXT, lambda point: point.part),
         Column("tokens", COUNT_SPAN, lambda point: point.place),
     ]
-    notes = [
-        f"{row.arm}: leaves out {plural(row.unmeasured, 'episode')} with an error or an unknown count."
-        for row in report.curves
-        if row.unmeasured
-    ]
+    notes = [unmeasured_sentence(row.arm, row.unmeasured) for row in report.curves]
     return _curve("by-tokens", "Accuracy by decile of tokens", _binned(report, lambda row: row.by_tokens), axes, notes)
 
 

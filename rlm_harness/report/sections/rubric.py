@@ -11,8 +11,9 @@ from rlm_harness.analysis.regression import Regression
 from rlm_harness.analysis.rubric import FAILURE_KINDS, ComponentGain, RubricSummary
 from rlm_harness.report import table
 from rlm_harness.report.table import COUNT, PERCENT, PERCENT_SPAN, TEXT, Column, Table, percent, tabulate
+from rlm_harness.report.wording import errored_sentence, unmeasured_sentence
 
-_FIRST_FAILURES = {"overall": "overall only", "never": "never", "unknown": "unknown"}
+_FIRST_FAILURES = {"overall": "overall only", "never": "never", "error": "none before an error", "unknown": "unknown"}
 
 
 class _Row(NamedTuple):
@@ -46,14 +47,18 @@ def pass_rates(report: Report) -> Table:
 
 
 def _about_gaps(arm: str, rates: PassRates) -> Iterator[str]:
-    if rates.unanswered:
-        yield f"{arm}: {plural(rates.unanswered, 'component')} failed because a turn got no answer."
-    if rates.components.unscored and rates.components.rate is not None:
-        spans = [" to ".join(map(percent, tally.bounds or ())) for tally in (rates.components, rates.cases)]
-        yield (
-            f"{arm}: {plural(rates.cases.unscored, 'case')} undecided. Once all is scored, components will pass at "
-            f"{spans[0]} and cases at {spans[1]}."
-        )
+    if count := rates.unanswered - rates.errored:
+        yield f"{arm}: {plural(count, 'component')} failed because a turn got no answer."
+    if rates.errored:
+        yield f"{arm}: {plural(rates.errored, 'component')} counted as failed after an error; repeat the run to retry."
+    if not rates.components.unscored or rates.components.rate is None:
+        return
+    spans = [" to ".join(dict.fromkeys(map(percent, tally.bounds or ()))) for tally in (rates.components, rates.cases)]
+    if rates.cases.rate is None:
+        yield f"{arm}: no case rate yet, since the cases that are decided are no fair sample of the rest."
+    elif rates.cases.unscored:
+        yield f"{arm}: the case rate leaves out {plural(rates.cases.unscored, 'case')} not fully scored."
+    yield f"{arm}: once all is scored, components will pass at {spans[0]} and cases at {spans[1]}."
 
 
 def _scored(report: Report) -> list[RubricSummary]:
@@ -102,7 +107,8 @@ def failure_modes(report: Report) -> Table:
         *map(share, kinds),
     ]
     note = "Shares of the failed components, by the failure mode that each was written to catch."
-    return tabulate("failure-modes", "Failure modes by context length", rows, columns, notes=[note], labels=2)
+    notes = [note, *(errored_sentence(s.arm, s.rates.errored) for s in _scored(report))]
+    return tabulate("failure-modes", "Failure modes by context length", rows, columns, notes=notes, labels=2)
 
 
 def first_failure(report: Report) -> Table:
@@ -131,11 +137,7 @@ def by_tokens(report: Report) -> Table:
         Column("tokens", table.COUNT_SPAN, lambda row: row.part),
         *_rate_columns(rows),
     ]
-    notes = [
-        f"{name}: leaves out {plural(summary.unmeasured, 'episode')} with an error or an unknown count."
-        for name, summary in varied.items()
-        if summary.unmeasured
-    ]
+    notes = [unmeasured_sentence(name, summary.unmeasured) for name, summary in varied.items()]
     return tabulate("pass-by-tokens", "Pass rates by decile of tokens", rows, columns, notes=notes, labels=3)
 
 
@@ -155,6 +157,7 @@ def regression(report: Report) -> Table:
         Column("p", table.P_VALUE, lambda row: row[2].p),
     ]
     notes = [f"{summary.arm}, {unit}: {_about_fit(fit)}." for summary, unit, fit in rows]
+    notes += [unmeasured_sentence(s.arm, s.unmeasured) for s in _scored(report) if s.measure]
     if any(fit.odds_ratio for _, _, fit in rows):
         notes.append("Models think longer on harder cases, so this shows association, not cause.")
     title = "Odds of a pass for each doubling of tokens"

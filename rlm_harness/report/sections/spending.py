@@ -3,32 +3,89 @@
 from collections.abc import Callable
 
 from rlm_harness.analysis import Report
+from rlm_harness.analysis.caveats import plural
 from rlm_harness.analysis.scores import ArmSummary
 from rlm_harness.analysis.spending import Amount, Usage
 from rlm_harness.report.table import COUNT, DOLLARS, TEXT, TOKENS, Column, Style, Table, tabulate
 
 
-def _per_correct(report: Report, name: str, title: str, style: Style, amount: Callable[[Usage], Amount]) -> Table:
+def _per_correct(
+    report: Report, name: str, title: str, style: Style, amount: Callable[[Usage], Amount], notes: list[str]
+) -> Table:
     columns: list[Column[ArmSummary]] = [
         Column("arm", TEXT, lambda arm: arm.name),
         Column("total", style, lambda arm: amount(arm.spending.total)),
         Column("per episode", style, lambda arm: amount(arm.spending.total).per(arm.score.n)),
-        Column("per correct", style, lambda arm: amount(arm.spending.total).per(arm.score.correct)),
-        Column("root per correct", style, lambda arm: amount(arm.spending.root).per(arm.score.correct)),
-        Column("sub-calls per correct", style, lambda arm: amount(arm.spending.sub).per(arm.score.correct)),
+        Column("per correct", style, lambda arm: arm.per_correct(amount(arm.spending.total))),
+        Column("root per correct", style, lambda arm: arm.per_correct(amount(arm.spending.root))),
+        Column("sub-calls per correct", style, lambda arm: arm.per_correct(amount(arm.spending.sub))),
     ]
-    totals = [amount(arm.spending.total) for arm in report.arms.values()]
-    partial = any(total.at_least and not total.complete for total in totals)
-    legend = f">= marks a lower bound: some calls did not report their {name}." if partial else ""
-    return tabulate(name, title, report.arms.values(), columns, notes=[legend])
+    return tabulate(name, title, report.arms.values(), columns, notes=notes)
+
+
+def _lower_bounds(report: Report, why: str, lacking: Callable[[ArmSummary], int]) -> str:
+    listed = [f"{arm.name} {lacking(arm):,} of {arm.score.n:,}" for arm in report.arms.values() if lacking(arm)]
+    return f">= marks a lower bound. Episodes with {why}: {', '.join(listed)}." if listed else ""
 
 
 def tokens(report: Report) -> Table:
-    return _per_correct(report, "tokens", "Tokens, prompt and completion", TOKENS, lambda usage: usage.tokens)
+    note = _lower_bounds(
+        report,
+        "a reply that did not report its tokens",
+        lambda arm: arm.without_tokens if arm.spending.total.tokens.at_least else 0,
+    )
+    return _per_correct(report, "tokens", "Tokens, prompt and completion", TOKENS, lambda usage: usage.tokens, [note])
 
 
 def cost(report: Report) -> Table:
-    return _per_correct(report, "cost", "Cost", DOLLARS, lambda usage: usage.cost)
+    note = _lower_bounds(
+        report,
+        "a reply or a failed attempt of unknown cost",
+        lambda arm: arm.without_cost if arm.spending.total.cost.at_least else 0,
+    )
+    more = "These are the scored episodes only; the table run-spend has the whole run." if _wider(report) else ""
+    return _per_correct(report, "cost", "Cost", DOLLARS, lambda usage: usage.cost, [note, more])
+
+
+def _wider(report: Report) -> bool:
+    """Whether a run spent something that the other tables do not show."""
+    return any(
+        bill.other.calls or bill.unfinished.calls or bill.unrecorded_calls or bill.unreadable_files
+        for bill in report.bills
+    )
+
+
+def run_spend(report: Report, *, always: bool = False) -> Table:
+    bills = report.bills if always or _wider(report) else ()
+    rows = [
+        (bill.run, part, usage)
+        for bill in bills
+        for part, usage in (
+            ("scored episodes, errors included", bill.scored),
+            ("ended, but not scored", bill.other),
+            ("unfinished episodes", bill.unfinished),
+            ("judges and extraction", bill.side),
+            ("whole run", bill.total),
+        )
+        if usage.calls or usage is bill.total
+    ]
+    columns: list[Column[tuple[str, str, Usage]]] = [
+        Column("run", TEXT, lambda row: row[0]),
+        Column("part", TEXT, lambda row: row[1]),
+        Column("calls", COUNT, lambda row: row[2].calls),
+        Column("tokens", TOKENS, lambda row: row[2].tokens),
+        Column("cost", DOLLARS, lambda row: row[2].cost),
+    ]
+    notes = ["Every recorded attempt counts here, failed ones too."]
+    for bill in bills:
+        if bill.unrecorded_calls:
+            notes.append(
+                f"{bill.run}: not counted, and perhaps billed: up to {plural(bill.unrecorded_calls, 'request')} in "
+                "flight or lost to a kill."
+            )
+        if bill.unreadable_files:
+            notes.append(f"{bill.run}: not counted: the calls in {plural(bill.unreadable_files, 'damaged file')}.")
+    return tabulate("run-spend", "What the whole run spent", rows, columns, notes=notes, labels=2)
 
 
 def side_spend(report: Report) -> Table:

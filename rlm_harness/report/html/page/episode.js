@@ -61,13 +61,15 @@ function aboutView(arm, row, detail) {
     detail.horizon != null && `horizon ${whole(detail.horizon)}`,
     detail.audit && [plural(detail.steps, "step"), plural(detail.subcalls, "sub-call")],
     detail.tokens == null ? "tokens unknown" : plural(detail.tokens, "token"),
-    dollars(detail.cost),
+    detail.cost == null && detail.cost_at_least ? `at least ${dollars(detail.cost_at_least)}` : dollars(detail.cost),
     detail.seconds && `${detail.seconds.toFixed(1)} s`,
   );
 }
 
 function warnings(row, { problem, known_bad, limits, episode, conversation }) {
-  const why = "another arm has yet to finish its task, or tasks with a known-bad gold answer were left out";
+  const why = conversation
+    ? "another arm has yet to finish its task, or the case rate waits for unscored components"
+    : "another arm has yet to finish its task, or tasks with a known-bad gold answer were left out";
   return [
     problem,
     !row.counted && `This episode is not in the scores: ${why}.`,
