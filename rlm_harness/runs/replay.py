@@ -11,14 +11,15 @@ from typing import Literal, NamedTuple
 from rlm_harness.audit.rerun import rerun
 from rlm_harness.audit.rerun_replies import final_attempts
 from rlm_harness.errors import InputError
-from rlm_harness.records import Episode, Record, Step, Text
-from rlm_harness.runs.auditing import arm_policy
+from rlm_harness.records import Episode, Record, Result, Step, Text
+from rlm_harness.runs.plan import Plan
+from rlm_harness.runs.record_checks import Aspect, Claim, claims
 from rlm_harness.runs.store import Run
+from rlm_harness.tasks import load_tasks
+from rlm_harness.tasks.longcot import load_longcot
 from rlm_policies import Policy
 
 __all__ = ["Difference", "Replayed", "replay_episode", "replay_run"]
-
-Aspect = Literal["output", "status", "subcalls", "response"]
 
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,16}\b")
 _SCRATCH = re.compile(r"(?<![\w./-])(?:/[\w.-]+)*/rlm-sandbox-\w+(?:/tmp\w+|/[0-9a-f]{16})*")
@@ -30,6 +31,7 @@ _TIME = re.compile(
     r"|(?<![\d.])(?:\d+(?:\.\d+)?e-\d+|\d+\.\d+|\d+(?= ?(?:[mµn]?s|secs?|seconds?|mins?|minutes?)\b))"
 )
 _UNSEEDED = re.compile(r"\b(?:secrets|urandom|SystemRandom|uuid|getpid|tempfile|threading|concurrent)\b")
+_TASK_HASH = "hash of the question and its gold"
 _MOST_REPLAYS = 8
 _DIFF_LINES = 12
 _DIFF_WIDTH = 160
@@ -49,7 +51,7 @@ class Replayed(Record):
     cells: int = 0
     """The cells that ran again."""
     skipped: int = 0
-    """The cells that were killed in the run. They left nothing behind, and are not waited for."""
+    """The cells that were killed in the run. Their assignments were undone, and they are not waited for."""
     differences: tuple[Difference, ...] = ()
     error: Text | None = None
     """Why the episode could not be read."""
@@ -65,19 +67,43 @@ class _Place(NamedTuple):
     aspect: Aspect
 
 
-def replay_run(path: str | Path, *, allow_unconfined: bool = False) -> Iterator[Replayed]:
-    """Replay each episode that ended. The run is only read."""
+def replay_run(path: str | Path, *, data: Path | None = None, allow_unconfined: bool = False) -> Iterator[Replayed]:
+    """Replay each episode that ended. The run is only read.
+
+    `data` is LongCoT's data folder or a file of questions, to which the run's own copy of each task is then held.
+    """
     run = Run.open(path)
     results = run.results()
     if not results:
         raise InputError(f"{path} has no finished episode to replay; let the run go on first")
+    rows = {row.id: row for row in run.read("results", Result)}
+    jobs = {job.id: job for job in Plan(run.manifest, tuple(run.tasks().values())).jobs()}
+    hashes = None if data is None else _task_hashes(data)
     for result in results:
         try:
             episode = run.episode(result.id)
+            if not (job := jobs.get(result.id)):
+                raise InputError(f"{result.id} is of no arm, task and repeat that the manifest of {path} lists")
         except InputError as error:
             yield Replayed(id=result.id, error=str(error))
-        else:
-            yield replay_episode(episode, arm_policy(run, result.arm), allow_unconfined=allow_unconfined)
+            continue
+        made = list(claims(episode, job, rows[result.id], run.manifest.seed, allow_unconfined=allow_unconfined))
+        if hashes is not None:
+            given = hashes.get(job.task.key, "none, since --data lacks the task")
+            made.append(Claim("question", f"{_TASK_HASH}: {job.task.hash}", f"{_TASK_HASH}: {given}"))
+        replayed = replay_episode(episode, job.arm.policy, allow_unconfined=allow_unconfined)
+        yield replayed.model_copy(update={"differences": (*replayed.differences, *_untrue(made))})
+
+
+def _task_hashes(data: Path) -> dict[str, str]:
+    given = load_longcot(data=data) if data.is_dir() else load_tasks(data)
+    return {task.key: task.hash for task in given.tasks}
+
+
+def _untrue(made: list[Claim]) -> Iterator[Difference]:
+    for aspect, recorded, derived, step, child in made:
+        if recorded != derived:
+            yield Difference(kind="different", aspect=aspect, step=step, child=child, diff=_diff(recorded, derived))
 
 
 def replay_episode(episode: Episode, policy: Policy, *, allow_unconfined: bool = False) -> Replayed:
@@ -87,7 +113,7 @@ def replay_episode(episode: Episode, policy: Policy, *, allow_unconfined: bool =
     recorded = dict(_texts(episode, None, timed))
     replays: list[dict[_Place, str]] = []
     while len(replays) < _MOST_REPLAYS:
-        again = _from_its_call(rerun(episode, policy, allow_unconfined=allow_unconfined))
+        again = rerun(episode, policy, allow_unconfined=allow_unconfined)
         replays.append(dict(_texts(again, None, timed)))
         differences = list(_differences(recorded, replays))
         # Two replays can agree by chance where the code draws from outside the seed.
@@ -96,18 +122,6 @@ def replay_episode(episode: Episode, policy: Policy, *, allow_unconfined: bool =
             break
     killed = sum(step.status == "killed" for step in steps)
     return Replayed(id=episode.id, cells=len(steps) - killed, skipped=killed, differences=tuple(differences))
-
-
-def _from_its_call(episode: Episode) -> Episode:
-    """An episode with no REPL has nothing to run, but its response must be what the model said."""
-    answered = [call for call in episode.calls if call.role == "baseline" and not call.failure]
-    if answered and episode.turns:
-        said = [call.response for call in answered if not call.truncated]
-        turns = [turn.model_copy(update={"response": text}) for turn, text in zip(episode.turns, said, strict=False)]
-        episode = episode.model_copy(update={"turns": tuple(turns)})
-    if answered and episode.response is not None:
-        return episode.model_copy(update={"response": answered[-1].response})
-    return episode
 
 
 def _texts(episode: Episode, child: str | None, timed: bool) -> Iterator[tuple[_Place, str]]:

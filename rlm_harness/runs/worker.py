@@ -1,7 +1,7 @@
 """Takes one job from its log so far to a stored result."""
 
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 
 from rlm_harness.agents.agent import Agent
@@ -84,14 +84,15 @@ class Worker:
             policy, job.arm.model, job.arm.sub_model, self.gateway, journal, lambda: self.sandboxes.open(config), budget
         )
         try:
-            if job.task.case:
-                play_conversation(agent, header, job.task.case.turns)
-            elif policy.repl:
-                from rlm_harness.agents.rlm import play_rlm  # DSPy takes seconds to import; a baseline needs none
+            with _default_adapter() if policy.repl else nullcontext():
+                if job.task.case:
+                    play_conversation(agent, header, job.task.case.turns)
+                elif policy.repl:
+                    from rlm_harness.agents.rlm import play_rlm
 
-                play_rlm(agent, Started(episode=header))
-            else:
-                play_baseline(agent, header)
+                    play_rlm(agent, Started(episode=header))
+                else:
+                    play_baseline(agent, header)
         except CallFailed:
             pass  # recorded as an error, which the next resume retries
         except (RunStopped, SandboxError, WriteError):
@@ -122,3 +123,11 @@ class Worker:
         if failures and not failures[0].about_the_prompt:
             raise Postponed(f"its answer could not be extracted: {failures[0]}")
         return graded
+
+
+def _default_adapter() -> AbstractContextManager[object]:
+    """An adapter that the user's program configured would change a run's prompts, and the manifest would not say so."""
+    import dspy  # it takes seconds, and a baseline needs none of it
+
+    context: AbstractContextManager[object] = dspy.context(adapter=None)
+    return context

@@ -99,7 +99,7 @@ def edited(recorded, folder, arm, question, old, new):
         ("open", "PLAIN", '"status":"ok"', '"status":"error"', [(2, "status")]),
         ("open", "PLAIN", '"status":"ok"', '"status":"killed"', [(None, "response")]),
         ("open", "PARENT", '"output":"False', '"output":"True', [(1, "output")]),
-        ("no-tools", "PLAIN", '"response":"pear"', '"response":"x"', [(None, "response")]),
+        ("no-tools", "PLAIN", '"response":"pear"', '"response":"x"', [(None, "response"), (None, "grade")]),
     ],
 )
 def test_an_edited_record_is_caught(recorded, tmp_path, arm, question, old, new, caught):

@@ -12,6 +12,9 @@ from rlm_harness.escaping import for_terminal
 
 def command(
     run: Annotated[Path, Argument(metavar="RUN", help="The run's folder. It is only read.")],
+    data: Annotated[
+        Path | None, Option("--data", metavar="DIR", help="Hold the run's questions and golds to this folder or file.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each episode.")] = False,
     allow_unconfined: Annotated[
         bool, Option("--allow-unconfined", help="Replay even where the kernel cannot confine the code.")
@@ -23,7 +26,7 @@ def command(
     from rlm_harness.runs.replay import replay_run
 
     console, replays = new_console(), []
-    for replayed in replay_run(run, allow_unconfined=allow_unconfined):
+    for replayed in replay_run(run, data=data, allow_unconfined=allow_unconfined):
         replays.append(replayed)
         if replayed.error:
             echo(for_terminal(f"error: {replayed.error}"), err=True)

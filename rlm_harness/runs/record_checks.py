@@ -1,0 +1,118 @@
+"""Holds a stored episode to its task, to the model's recorded replies and to its row. Running cells cannot do that."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from rlm_harness.audit import audit_episode, screen_cell
+from rlm_harness.audit.rerun import rerun
+from rlm_harness.records import Call, Episode, Result, Step, Task
+from rlm_harness.runs.plan import Job
+from rlm_harness.runs.regrading import grade_episodes
+from rlm_policies import Policy
+
+Aspect = Literal["output", "status", "subcalls", "response", "code", "question", "grade", "verdict"]
+
+_HEADER = ("task", "arm", "repeat", "seed", "source", "subcalls_recorded")
+
+
+class Claim(NamedTuple):
+    """Something that the record says, beside what the rest of it gives."""
+
+    aspect: Aspect
+    recorded: str
+    derived: str
+    step: int | None = None
+    child: str | None = None
+
+
+def claims(episode: Episode, job: Job, row: Result, run_seed: int, *, allow_unconfined: bool) -> Iterator[Claim]:
+    """`row` is as stored, with no override or ruling."""
+    policy = job.arm.policy
+    yield from _question(episode, job, row, run_seed)
+    for member in episode.tree():
+        found = _steps(member, policy, allow_unconfined) if policy.repl else _baseline(member)
+        yield from (claim._replace(child=None if member is episode else member.id) for claim in found)
+    # A retry that is under way has left its row behind.
+    if row.outcome != "error":
+        yield Claim("grade", f"outcome: {row.outcome}", f"outcome: {episode.outcome}")
+        yield from _judgements(episode, job.task, row, policy)
+
+
+def _question(episode: Episode, job: Job, row: Result, run_seed: int) -> Iterator[Claim]:
+    task, header = job.task, job.header(run_seed)
+    yield Claim("question", f"task hash: {row.task_hash}", f"task hash: {task.hash}")
+    for name in _HEADER:
+        yield Claim("question", f"{name}: {getattr(episode, name)}", f"{name}: {getattr(header, name)}")
+    if task.case:
+        recorded, given = ("\n".join(turn.prompt for turn in side.turns) for side in (episode, task.case))
+        yield Claim("question", recorded, given)
+    else:
+        yield Claim("question", episode.prompt, task.prompt)
+        yield Claim("question", f"further inputs: {sorted(episode.variables)}", "further inputs: []")
+
+
+def _answers(episode: Episode) -> list[tuple[str, bool]]:
+    """Each answer, and whether a cell submitted it."""
+    if episode.turns:
+        return [(turn.response, turn.submitted) for turn in episode.turns if turn.response is not None]
+    return [] if episode.response is None else [(episode.response, episode.submitted)]
+
+
+def _replies(calls: tuple[Call, ...], role: str) -> list[str]:
+    return [call.response for call in calls if call.role == role and not call.failure and not call.truncated]
+
+
+def _baseline(episode: Episode) -> Iterator[Claim]:
+    yield Claim("code", "\n".join(step.code for step in episode.steps), "")
+    answers, said = [text for text, _ in _answers(episode)], _replies(episode.calls, "baseline")
+    if episode.turns:
+        answers, said = ([f"turn {n}: {text}" for n, text in enumerate(side, 1)] for side in (answers, said))
+    yield Claim("response", _listed(answers), _listed(said))
+
+
+def _steps(episode: Episode, policy: Policy, allow_unconfined: bool) -> Iterator[Claim]:
+    from rlm_harness.agents.recorded import code_of, extracted_from  # DSPy takes seconds to import
+
+    for number, step in enumerate(episode.steps, 1):
+        replies = _replies(step.calls, "root")
+        yield Claim("code", step.code, code_of(replies[-1]) if replies else "(no reply of the model's)", number)
+        if step.code and not step.ran:
+            yield Claim("status", step.status, _status_now(episode, number, policy, allow_unconfined), number)
+    answers = _answers(episode)
+    if any(submitted for _, submitted in answers) and all(not s.ran or s.status == "killed" for s in episode.steps):
+        yield Claim("response", "submitted by a cell", "no cell ran to its end")
+    # A reply outside every step can only be an extraction, unless the episode broke off after it.
+    extracted = [text for text, submitted in answers if not submitted]
+    loose = [extracted_from(reply) or reply for reply in _replies(episode.calls, "root")]
+    yield Claim(
+        "response", _listed(extracted), _listed(loose if episode.outcome == "answered" else loose[: len(extracted)])
+    )
+
+
+def _status_now(episode: Episode, number: int, policy: Policy, allow_unconfined: bool) -> str:
+    """Of a cell that is recorded as never having run."""
+    step = episode.steps[number - 1]
+    if policy.audit.mode == "live" and step.status == "refused":
+        before = episode.model_copy(update={"steps": episode.steps[: number - 1]})
+        if episode.turns:
+            *earlier, latest = episode.turns[: step.turn]
+            before = before.with_turns([*earlier, latest.model_copy(update={"response": None})])
+        if screen_cell(before, step.code, policy):
+            return "refused"
+    # The compiler and the guard look at the cell alone.
+    alone = Episode(id=episode.id, steps=(Step(code=step.code),))
+    return rerun(alone, policy, allow_unconfined=allow_unconfined).steps[0].status
+
+
+def _judgements(episode: Episode, task: Task, row: Result, policy: Policy) -> Iterator[Claim]:
+    if not task.case:
+        (grade,) = grade_episodes([(task, episode, row.grade)], None)
+        stored, now = (f"correct: {each.correct}, official: {each.official}" for each in (row.grade, grade))
+        yield Claim("grade", stored, now)
+    # A stored audit may have had a replay, and so have seen more; but nothing outweighs a hard finding.
+    if row.audit.verdict != "ineligible" and audit_episode(episode, policy).verdict == "ineligible":
+        yield Claim("verdict", row.audit.verdict, "ineligible")
+
+
+def _listed(texts: list[str]) -> str:
+    return "\n".join(text.strip() for text in texts) if texts else "(no response)"
