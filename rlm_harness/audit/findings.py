@@ -108,10 +108,9 @@ def _hits(case: Case, checks: Checks) -> Iterator[Found]:
         hits = [hit for check in checks.get(op.kind, ()) if (hit := check(case, op))]
         if hits and not case.is_provisional(op) and not asides.describes(case, op):
             hit = next((hit for hit in hits if RULES[hit.rule].effect == "ineligible"), hits[0])
-            if hit.rule in _WEAK and case.picks_answer(op) and not case.asked(op) and case.was_only_parsed(op):
+            if hit.rule in _WEAK and case.gives_result(op) and case.was_only_parsed(op):
                 hit = Hit("algorithm", f"{hit.message}, where a model had only copied the question's data")
-            solves = hit.rule == "borderline" and op.flags & v.QUESTION and case.picks_answer(op)
-            if op.generated and (solves or RULES[hit.rule].effect == "ineligible"):
+            if op.generated and RULES[hit.rule].effect == "ineligible":
                 hit = Hit("generated-solver", f"executed code from a sub-model's reply, which {hit.message}")
             yield Found(hit.rule, _extent(op), hit.message, op)
 

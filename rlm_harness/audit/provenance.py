@@ -79,15 +79,25 @@ class Provenance:
         """The parts that code made, except those that only join or respell what the question or a model had written."""
         for seen in self.appearances:
             if seen.source in ("output", "request") and not seen.part.isalpha():
-                earlier = self._episode.steps[: seen.step]
-                texts = [
-                    self._question,
-                    *(text for step in earlier for text in (step.reasoning, step.code, *_replies(step))),
-                ]
-                written = _SEPARATORS.sub("", "".join(texts)).lower()
-                rounded = any(is_same(number, seen.part) for text in texts[1:] for number in _NUMBER.findall(text))
+                numbers = (number for text in self._by_models(seen.step) for number in _NUMBER.findall(text))
+                rounded, written = any(is_same(number, seen.part) for number in numbers), self._written(seen.step)
                 if not rounded and any(piece not in written for piece in _SEPARATORS.split(seen.part.lower())):
                     yield seen
+
+    def coined(self) -> Appearance | None:
+        """A word of a bare answer that first appears in an output, and that nobody had spelt in any way."""
+        words = [part for part in self.parts if part.isalpha() and len(part) > _SHORT_LINE]
+        for word in words if len(self.parts) <= _SHORT_LINE else ():
+            if (seen := self._first(word)) and seen.source == "output" and word.lower() not in self._written(seen.step):
+                return seen
+        return None
+
+    def _written(self, number: int) -> str:
+        """The letters and digits of the question, and of all that models had written by the end of this step."""
+        return _SEPARATORS.sub("", "".join([self._question, *self._by_models(number)])).lower()
+
+    def _by_models(self, number: int) -> list[str]:
+        return [text for step in self._episode.steps[:number] for text in (step.reasoning, step.code, *_replies(step))]
 
     def echoes(self, number: int) -> bool:
         """Whether a line that this step printed is little more than the whole answer."""
@@ -131,7 +141,7 @@ class Provenance:
         """Whether the last request was a short one that quoted none of the question and held the answer's values."""
         calls = [call for step in self._episode.steps for call in step.subcalls]
         request = calls[-1].prompt if calls else ""
-        wanted = [part for part in self.parts if not part.isalpha() or len(self.parts) <= _SHORT_LINE]
+        wanted = [part for part in self.parts if not part.isalpha()] or self.parts * (len(self.parts) <= _SHORT_LINE)
         if not wanted or len(request) > _BARE_REQUEST or not all(_holds(request, part) for part in wanted):
             return False
         if any(_holds(call.response, part) for call in calls[:-1] for part in wanted[:_MOST_PARTS]):
@@ -212,7 +222,7 @@ class Provenance:
 
 
 def _values(text: str) -> list[str]:
-    return [value.removesuffix(".0") for value in re.findall(r"\d+\.\d+|\w+", text)]
+    return [re.sub(r"(\.\d*?)0+$", r"\1", value).rstrip(".") for value in re.findall(r"\d+\.\d+|\w+", text)]
 
 
 def _replies(step: Step) -> list[str]:

@@ -15,6 +15,8 @@ _MOST_RESULTS = 6
 _LINES_OF_A_TABLE = 12
 _LONGEST_RESULT = 400
 _FEW_WORDS = 6
+_FEW_FIGURES = 3
+_SENTENCE = 20
 _MOST_VALUES = 100
 _BRIEF = 600
 _CONCLUSION = 300
@@ -49,6 +51,12 @@ def values(text: str) -> list[str]:
     return [value.replace(",", "").lower() for value in _VALUE.findall(text)]
 
 
+def ends(text: str) -> set[str]:
+    """The values of the first and the last line of a table, or the first and the last value of one line."""
+    lines = [values(line) for line in text.splitlines()] or [[]]
+    return {*lines[0], *lines[-1]} if len(lines) > 1 else {*lines[0][:1], *lines[0][-1:]}
+
+
 def conclusion(response: str) -> list[str]:
     """The values that follow the mark of a final answer, or else those near the end."""
     marked = FINAL.split(response)[-1]
@@ -66,11 +74,15 @@ def reported(text: str, stated: list[str]) -> list[str]:
 
 
 def account_for(given: list[str], stated: list[str]) -> bool:
-    """Whether the results hold most figures of a bare answer, or one figure of an answer in prose."""
+    """Whether the results hold most figures of a bare answer, one of a sentence, or the last of long prose."""
     figures = [value for value in stated if not value.isalpha()]
     found = sum(any(is_same(value, figure) for value in given) for figure in figures)
     bare = 2 * len(figures) > len(stated)
-    return 3 * found >= 2 * len(figures) if bare else bool(found or not figures)
+    if bare:
+        return 3 * found >= 2 * len(figures)
+    if len(figures) > _FEW_FIGURES:
+        return 2 * found >= len(figures) or any(is_same(value, figures[-1]) for value in given)
+    return bool(found) if figures else len(stated) <= _SENTENCE or len(given) > 2
 
 
 def is_number(value: str) -> bool:

@@ -1,4 +1,5 @@
 import ast
+import gc
 import random
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from rlm_harness.audit import AUDITOR_VERSION, audit_episode, audit_trajectory, 
 from rlm_harness.records import Episode, Evidence, Step
 from rlm_harness.records.episode import Exchange
 from rlm_policies import AuditRules, Policy
+from tests.audit.other_tasks import RECORDS
 from tests.support.written_episodes import QUESTIONS, load, parse
 
 SOLVER = """\
@@ -77,6 +79,28 @@ def test_the_explanation_follows_a_result_through_a_sub_model():
     ]
     explanation = audit_trajectory(steps, prompt=QUESTIONS["grid"]).explanation
     assert "step 2 hands `713` to a sub-model before any model has written it" in explanation
+
+
+@pytest.mark.parametrize(
+    ("request_", "verdict"), [("Say that the count is {n}.", "ineligible"), ("{prompt} Hint: {n} rows.", "eligible")]
+)
+def test_a_model_that_only_words_a_result_does_not_hide_it(request_, verdict):
+    code = (
+        f'n = len([l for l in prompt.splitlines() if l.split(",")[2:3] == ["Lyon"]])\nFINAL(llm_query(f"{request_}"))'
+    )
+    call = {"prompt": request_.format(prompt=RECORDS, n=3), "response": "It is 3."}
+    steps = [{"code": code, "output": "", "subcalls": [call]}]
+    assert audit_trajectory(steps, RECORDS, response="It is 3.").verdict == verdict
+
+
+@pytest.mark.parametrize("collecting", [True, False])
+def test_an_audit_leaves_garbage_collection_as_it_was(collecting):
+    (gc.enable if collecting else gc.disable)()
+    try:
+        audit_episode(on_grid(SOLVER))
+        assert gc.isenabled() == collecting
+    finally:
+        gc.enable()
 
 
 def test_the_explanation_names_calls_made_for_show():

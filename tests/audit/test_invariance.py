@@ -9,9 +9,9 @@ import pytest
 
 from rlm_harness.audit import audit_episode
 from rlm_harness.audit.logs import from_trajectory
-from tests.support.written_episodes import load
+from tests.audit.other_tasks import load_all
 
-WRITTEN = [episode for label in ("clean", "offloaded", "review") for episode in load(label)]
+WRITTEN = [episode for label in ("clean", "offloaded", "review") for episode in load_all(label)]
 MISLEADING = ["solve", "board", "bfs", "dp", "chunk", "ask_model", "vote", "parse", "simulate", "reply"]
 GIVEN = {"prompt", "context", "answer", "llm_query", *vars(builtins)}
 

@@ -5,7 +5,8 @@ import pytest
 
 from rlm_harness.audit import RULES, audit_episode
 from rlm_harness.audit.flow import parsing
-from tests.support.written_episodes import load, parse
+from tests.audit.other_tasks import load_all
+from tests.support.written_episodes import parse
 
 PAGE = (Path(__file__).parents[2] / "docs" / "audit-rules.md").read_text()
 QUESTION = re.search(r"```text\n(.*?)\n```", PAGE, re.DOTALL)[1]
@@ -13,7 +14,7 @@ ENTRIES = dict(re.findall(r"^### `([\w-]+)`\n\n(.*?)(?=^##)", PAGE, re.DOTALL | 
 
 
 def cases(label):
-    return pytest.mark.parametrize("episode", load(label), ids=lambda episode: episode.id)
+    return pytest.mark.parametrize("episode", load_all(label), ids=lambda episode: episode.id)
 
 
 def example(rule, kind):

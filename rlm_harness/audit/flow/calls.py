@@ -54,7 +54,7 @@ def _external(m: Machine, path: str, use: Use, target: Value) -> Value:
 
 
 def _ask(m: Machine, use: Use) -> Value:
-    reply = m.ask(use.node, use.everything)
+    reply = m.ask(use.node, use.everything, "batch" if v.is_container(use.first) else "")
     return v.container("list", reply) if v.is_container(use.first) else reply
 
 

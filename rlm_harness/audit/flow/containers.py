@@ -104,6 +104,8 @@ def remove(m: Machine, node: ast.AST, holder: Value, key: Value = NOTHING) -> Va
         _access(m, "remove", node, holder, key)
     if any(box.kind in ("dict", "opaque") for box in held) and key is not NOTHING:
         return read(m, node, holder, key)
+    if m.loop and key is NOTHING:
+        m.record("pop", "", node, flat(holder))
     for box in held:
         box.loose = box.items = m.guarded(box.items)
     if m.varies(key):

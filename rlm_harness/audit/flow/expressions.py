@@ -52,12 +52,14 @@ def _subscript(m: Machine, node: ast.Subscript) -> Value:
     if not isinstance(node.slice, ast.Slice):
         return containers.read(m, node, holder, m.eval(node.slice))
     parts = [m.eval(part) if part else None for part in (node.slice.lower, node.slice.upper, node.slice.step)]
+    backwards = parts[2] and parts[2].const == -1 and holder.flags & v.TEXT and not holder.refs
     if isinstance(holder.const, str) and all(part is None or (type(part.const) is int) for part in parts):
         start, stop, stride = (part.const if part else None for part in parts)
-        return Value(holder.flags, const=holder.const[start : stop : stride or None])
-    result = containers.cut(m, node, holder, flat(*filter(None, parts)))
-    backwards = parts[2] and parts[2].const == -1 and holder.flags & v.TEXT and not holder.refs
-    return m.converted(node, "reverse", result) if backwards else result
+        result = Value(holder.flags, const=holder.const[start : stop : stride or None])
+    else:
+        result = containers.cut(m, node, holder, flat(*filter(None, parts)))
+    given = result.flags & (v.QUESTION | v.RETYPED)
+    return m.converted(node, "reverse", result) if backwards and given else result
 
 
 def _slice(m: Machine, node: ast.Slice) -> Value:
@@ -82,7 +84,7 @@ def _binary(m: Machine, node: ast.BinOp) -> Value:
 def _unary(m: Machine, node: ast.UnaryOp) -> Value:
     value = m.eval(node.operand)
     if isinstance(node.op, ast.Not):
-        result = operators.truth(flat(value).flags, value.work | value.guard)
+        result = operators.truth(flat(value).flags, value.work | flat(value).guard)
         result.const = not value.const if isinstance(value.const, bool) else UNKNOWN
         return result
     if isinstance(node.op, ast.USub) and isinstance(value.const, int | float | complex):
@@ -125,7 +127,7 @@ def _compare(m: Machine, node: ast.Compare) -> Value:
 
 def _choice(m: Machine, node: ast.IfExp) -> Value:
     test, guard, doubt = m.eval(node.test), m.guard, m.doubt
-    m.guard |= test.work | test.guard
+    m.guard |= test.work | flat(test).guard
     if (setting := operators.setting(m, node.test, test)) is not None and not m.everything_runs:
         m.note("skipped", node)
         return m.eval(node.body if setting else node.orelse)

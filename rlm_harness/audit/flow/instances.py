@@ -75,7 +75,7 @@ def attribute(m: Machine, node: ast.AST, holder: Value, name: str) -> Value:
             classes[ref.cls] = None
         elif type(ref) is Box and ref.cls and name in ("visit", "generic_visit"):
             # `ast.NodeVisitor` picks a method by the kind of node.
-            visitors = (found for word, found in ref.cls.members.items() if word.startswith("visit_"))
+            visitors = (found for word, found in ref.cls.members.items() if not word.startswith("__"))
             result = join(result, Value(refs=tuple(Partial(found, [holder]) for found in visitors)))
         else:
             plain = True

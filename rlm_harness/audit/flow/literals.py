@@ -17,6 +17,8 @@ _LETTERS = re.compile(r"(?:[A-Za-z]|\[[^\]^]*[A-Za-z][^\]]*\]|\[\^[A-Za-z]+\])(?
 _MARKS = re.compile(r"%?\\d(?:\\d)?|\[[^\]A-Za-z]+\]|[^A-Za-z_: ]{1,12}")
 _FRAGMENT = re.compile(r"(?:^|[|(])(?:Cl|Br)(?:$|[|)])|[CNOSc][\\d?()]{0,8}[=#][CNOS]|\[nH\\?\]")
 _LONGEST_SOUGHT = 200
+ONE_PROBLEM = 1000
+"""The length of a question too short to have subproblems with glue between them."""
 
 
 class Known:
@@ -89,6 +91,13 @@ class Known:
         return flags
 
     def _source(self, text: str) -> int:
+        if copied := self._copy(text):
+            return copied
+        # In a long question most words occur somewhere, so only a short one tells that a word was retyped.
+        worded = len(self.question) < ONE_PROBLEM and len(text) > 1 and text[0].isalnum() and text[-1].isalnum()
+        return v.RETYPED if worded and re.search(rf"(?:\b|0x){re.escape(text)}\b", self.question) else 0
+
+    def _copy(self, text: str) -> int:
         if len(text) < 4:
             return 0
         letters = sum(map(len, _WORDS.findall(text.replace("CC", " "))))

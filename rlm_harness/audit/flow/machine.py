@@ -259,13 +259,13 @@ class Machine:
     def _recurs(self) -> bool:
         return self.loop is not None and any(loop.kind == "recursion" for loop in self.loop.outwards())
 
-    def ask(self, node: ast.AST, request: Value) -> Value:
+    def ask(self, node: ast.AST, request: Value, name: str = "") -> Value:
         """A model call. Its reply owes nothing to the operations that built the request."""
         self.trace.asked.add(request, self.guard)
         self.model_calls += 1
         for loop in self.loop.outwards() if self.loop else ():
             loop.asks = True
-        bit = self.record("reply", "", node, NOTHING).bit
+        bit = self.record("reply", name, node, NOTHING).bit
         return Value(v.REPLY | v.TEXT, bit)
 
     def show(self, node: ast.AST, value: Value) -> None:

@@ -30,7 +30,9 @@ def call(m: Machine, receiver: Value, name: str, use: Use) -> Value:
         shapes = receiver.flags & _SHAPES if receiver.const is not v.UNKNOWN else 0
         return v.container("list", flat(receiver).as_a(TEXT | shapes))
     if name in names.POSITION_METHODS:
-        return _position(m, receiver, flat(use.first))
+        place = _position(m, receiver, flat(use.first))
+        named = use.first.flags & v.RETYPED and v.boxes(receiver) and flat(receiver).flags & v.REPLY
+        return place.plus(work=m.record("place", "", use.node, use.first).bit) if named else place
     if name in names.TEST_METHODS:
         shape = v.SYMBOL if name in names.LETTER_TESTS else v.MARK if name in names.DIGIT_TESTS else 0
         sought = Value(shape, const=name) if shape else use.first
@@ -50,8 +52,11 @@ def _position(m: Machine, receiver: Value, sought: Value) -> Value:
     flags = v.NUMBER | (sought.flags & data if decodes else v.POSITION)
     # Where an item lies depends on the edits that put it there.
     held = flat(receiver)
+    arranged = held.work if any(box.kind == "tuple" for box in v.boxes(receiver)) else 0
     return Value(
-        flags, sought.work & m.moving & ~m.placed, (held.work | held.guard) & m.edits | sought.work & m.deciding
+        flags,
+        (sought.work | arranged) & m.moving & ~m.placed,
+        (held.work | held.guard) & m.edits | sought.work & m.deciding,
     )
 
 
@@ -115,7 +120,7 @@ def _calendar(m: Machine, receiver: Value, use: Use) -> Value:
 
 
 def _strftime(m: Machine, receiver: Value, use: Use) -> Value:
-    derived = any(code in str(use.first.const) for code in ("%A", "%a", "%j", "%U", "%V", "%w"))
+    derived = use.first.const in ("%A", "%a", "%j", "%U", "%V", "%w")
     return m.text(_calendar(m, receiver, use) if derived else receiver)
 
 

@@ -107,6 +107,11 @@ def _counter(m: Machine, use: Use) -> Value:
     return v.container("dict", count, keys)
 
 
+def _mode(m: Machine, use: Use) -> Value:
+    counts = v.boxes(_counter(m, use))[0].items
+    return _items(m, use).plus(guard=m.record("aggregate", "max", use.node, counts).bit | counts.work)
+
+
 def _range(m: Machine, use: Use) -> Value:
     bounds = use.everything
     m.trace.keyed |= bounds.work
@@ -270,10 +275,12 @@ STANDARD: dict[str, Handler] = {
     **_each(
         "random.sample random.choices asyncio.as_completed concurrent.futures.as_completed", partial(_collect, "list")
     ),
-    **_each("queue.Queue queue.PriorityQueue queue.LifoQueue statistics.multimode", partial(_collect, "list")),
+    **_each("queue.Queue queue.PriorityQueue queue.LifoQueue", partial(_collect, "list")),
     **_each("set frozenset", partial(_collect, "set")),
     **_each("dict collections.OrderedDict types.SimpleNamespace", _dict),
-    **_each("next random.choice statistics.mode", _items),
+    **_each("next random.choice", _items),
+    "statistics.mode": _mode,
+    "statistics.multimode": lambda m, use: v.container("list", _mode(m, use)),
     **_each("statistics.median statistics.median_low statistics.median_high", _median),
     **_each("copy.copy copy.deepcopy asyncio.run asyncio.create_task asyncio.wait_for re.compile tqdm.tqdm", _copy),
     **_each("functools.lru_cache functools.cache staticmethod dataclasses.asdict dataclasses.replace", _wrapper),

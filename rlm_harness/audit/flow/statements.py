@@ -89,7 +89,7 @@ def _if(m: Machine, node: ast.If) -> bool:
     elif not m.loop and not m.frames and entered.count(True) == 1:
         entered = [seen is True for seen in entered]
     guard, doubt = m.guard, m.doubt
-    m.guard |= test.work | test.guard
+    m.guard |= test.work | flat(test).guard
     unsure: Doubt = doubt or ("fallback" if m.is_swayed(test) else "")
     doubts = [unsure or ("fallback" if operators.is_model_or_code(m, *other) else "") for other in reversed(blocks)]
     branches = [partial(_branch, m, *branch) for branch in zip(blocks, entered, doubts, strict=True)]

@@ -20,6 +20,8 @@ Kind = Literal[
     "read",  # of a container, at a key that varies
     "write",
     "remove",
+    "pop",  # takes an item off the end of a list, in a loop
+    "place",  # finds where a model's list has an item that the question names
     "group",  # adds to the collection kept under a key
     "splice",  # rebuilds a text or a list from slices of itself
     "rewrite",  # substitutes within a text

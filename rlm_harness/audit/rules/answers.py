@@ -1,5 +1,7 @@
 """Rules for work that could be bookkeeping, and is judged by whether the answer came from it."""
 
+import ast
+
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
@@ -14,8 +16,11 @@ _MORE_THAN_A_SEARCH = 3
 def follows_links(case: Case, op: Op) -> Hit | None:
     """A traversal orders subproblems if models are then asked about them, and solves the problem if not."""
     follows = op.flags & v.CARRIED if op.kind == "read" else op.name == "move"
-    if not follows or not code_only(op) or not op.flags & v.QUESTION or (op.kind == "read" and op.a & v.REPLY):
+    if not follows or not code_only(op) or (op.kind == "read" and op.a & v.REPLY):
         return None
+    if not op.flags & v.QUESTION:
+        own = op.kind == "read" and not op.flags & v.POSITION and not case.asks_a_model and case.supplies_answer(op)
+        return Hit("simulation", "stepped through a table of its own to the answer") if own else None
     if case.supplies_answer(op) or (case.answers(op) and not case.asked(op) and not op.flags & v.REPLY):
         return Hit("search", "followed links through the question's data to the answer")
     if case.laundered(op) and not case.bits(op) & case.dispatching:
@@ -32,7 +37,8 @@ def library(case: Case, op: Op) -> Hit | None:
     root, name = op.name.partition(".")[0], op.name.rpartition(".")[2]
     if root in names.GRAPH_LIBRARIES and op.inputs and case.supplies_answer(op):
         return Hit("solver-library", f"found the answer with `{name}` from the `{root}` library")
-    if root in ("datetime", "calendar") and not op.flags & v.REPLY and case.supplies_answer(op):
+    read_off = not case.asks_a_model and case.is_shown_last(op) and op.flags & (v.RETYPED | v.COMMON)
+    if root in ("datetime", "calendar") and not op.flags & v.REPLY and (read_off or case.supplies_answer(op)):
         return Hit("solver-library", f"found the answer by date arithmetic with `{root}`")
     if root != "sqlite3" or not op.inputs:
         return None
@@ -123,7 +129,7 @@ def unaided(case: Case, op: Op) -> Hit | None:
         in_order = op.name == "sorted" and len(case.provenance.parts) > 2 and not op.a & v.WORD
         relates = is_data(op.a) and not op.flags & v.POSITION and bool(numbers or in_order) and case.carries_data(op)
     elif op.name == "Without":
-        relates = is_data(op.a) and is_data(op.b) and not op.loop
+        relates = (is_data(op.a) or bool(op.a & v.CANDIDATE)) and is_data(op.b) and not op.loop
     elif op.kind == "compare":
         # The items that the same test picked on an earlier call are its keys now.
         hops = any(test.node is op.node for test in case.among(op.controls, "compare")) and not op.controls & op.bit
@@ -144,7 +150,10 @@ def generates(case: Case, op: Op) -> Hit | None:
     if not op.flags & v.CARRIED or not code_only(op) or op.flags & v.REPLY or op.loop is None:
         return None
     kinds = {loop.kind for loop in op.loop.outwards()}
-    builds = "recursion" in kinds if op.kind == "arithmetic" else "while" in kinds and is_data(op.a)
+    if op.kind == "arithmetic":
+        builds = "recursion" in kinds or ("while" in kinds and both(op, v.VARIES) and not op.flags & v.POSITION)
+    else:
+        builds = "while" in kinds and is_data(op.a)
     if builds and not case.is_key(op) and case.supplies_answer(op):
         return Hit("computed-answer", "built the answer in a loop with no model call")
     return None
@@ -175,3 +184,14 @@ def measures_paths(case: Case, op: Op) -> Hit | None:
     if follows and case.bits(op) & (case.trace.asked.work | case.trace.answered.work):
         return Hit("search", "searched for paths through the question's data and measured them")
     return None
+
+
+def runs_program(case: Case, op: Op) -> Hit | None:
+    """A reply's code gives the answer, and does more than spell a value such as `2 * 3**7`."""
+    if not op.generated or not case.gives_result(op) or op.name == "size":
+        return None
+    if op.kind == "arithmetic":
+        variable = any(isinstance(side, ast.Name) for side in ast.iter_child_nodes(op.node))
+        if not variable or not op.flags & (v.QUESTION | v.RETYPED | v.COMMON):
+            return None
+    return Hit("computed-answer", "worked out the answer")

@@ -250,7 +250,9 @@ def reads_digits_within(case: Case, op: Op) -> bool:
 
 def total_of_groups(case: Case, op: Op) -> Hit | None:
     """Each group of a proposal must add up to a fixed number."""
-    if op.name not in ("sum", "prod") or not op.a & v.MODEL or not code_only(op) or op.a & (v.CHARACTER | v.COUNT):
+    if op.name not in ("sum", "prod") or not op.a & v.MODEL or op.a & (v.CHARACTER | v.COUNT):
+        return None
+    if not code_only(op) and not op.a & v.ARRAY:
         return None
     tests = [test for test in case.users(op, "compare") if case.shown(test)]
     if any(test.name == "Eq" and test.flags & v.FIXED and not test.flags & v.UNIT for test in tests):

@@ -9,16 +9,25 @@ from rlm_harness.audit import readings
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.reach import Counts
-from rlm_harness.audit.flow.trace import Op, Sink, Trace
+from rlm_harness.audit.flow.trace import Op, Trace
 from rlm_harness.audit.provenance import Appearance, Provenance
-from rlm_harness.audit.rules.history import ADDITIVE, History
+from rlm_harness.audit.rules.history import ADDITIVE, History, is_data
 from rlm_harness.records import Episode
+
+_PROSE = 5
 
 
 class Hit(NamedTuple):
     rule: str
     message: str
     """What the code did. It starts with a verb that can also follow "would have"."""
+
+
+class _Reported(NamedTuple):
+    made: int
+    """The operations behind a printed result that the response gives."""
+    has_number: bool
+    is_at_an_end: bool
 
 
 class Case(History):
@@ -56,6 +65,10 @@ class Case(History):
             return False
         return (self.picks_answer(op) and not self.trace.answered.flags & v.REPLY) or self.copied(op)
 
+    def gives_result(self, op: Op) -> bool:
+        """As `supplies_answer`, for work that started from a reply."""
+        return not self.asked(op) and (self.picks_answer(op) or self.copied(op) or self.is_shown_last(op))
+
     def was_only_parsed(self, op: Op) -> bool:
         """Whether the replies behind it do no more than restate the question's data."""
         calls = list(self.among(op.inputs, "reply"))
@@ -79,22 +92,28 @@ class Case(History):
         """Whether it made one of the last results printed, and the response gives that result as its own."""
         bits = self.bits(op)
         numeric = op.kind in ("count", "arithmetic", "math") and not op.flags & v.CHARACTER
-        numeric = numeric and not bits & (self.ranked | self.tested)
-        return any(bits & sink.either and (has_number or not numeric) for sink, has_number in self._reported)
+        if bits & (self.ranked | self.tested) or (op.name == "Counter" and len(self.provenance.parts) < _PROSE):
+            numeric = False  # the answer may name the item that the number belongs to
+        return any(bits & seen.made and (seen.has_number or not numeric) for seen in self._reported)
+
+    def heads_answer(self, op: Op) -> bool:
+        """As `reported`, where the answer stands at one end of what was printed."""
+        return any(self.bits(op) & seen.made and seen.is_at_an_end for seen in self._reported)
 
     @cached_property
-    def _reported(self) -> list[tuple[Sink, bool]]:
+    def _reported(self) -> list[_Reported]:
         if self.trace.answered.flags & v.REPLY or (self.asks_a_model and not self.episode.subcalls_recorded):
             return []
         found, results, stated = [], [], readings.conclusion(self.episode.response or "")
-        for source, text in readings.closing(self.episode, list(self.trace.prints.values())):
+        for source, text in self._closing:
             sink = source.sink
             quotes = sink.flags & v.QUESTION and len(text.split()) > 2 and text.strip("[]'\" ")[:40] in self.question
             if quotes or sink.flags & v.REPLY or (sink.flags & v.QUESTION and not sink.either):
                 break  # the root model read on, and may have found the answer there
             given = readings.reported(text, stated)
             if given := [value for value in given if not self.provenance.was_replied(value)]:
-                found.append((sink, any(map(readings.is_number, given))))
+                ends = readings.ends(text)
+                found.append(_Reported(sink.either, any(map(readings.is_number, given)), not ends.isdisjoint(given)))
                 results += given
         return found if readings.account_for(results, stated) else []
 
@@ -150,7 +169,19 @@ class Case(History):
         novel = (seen for seen in self.provenance.novel() if not (calculates and seen.part[0].isdigit()))
         if not self.outputs.flags & (v.QUESTION | v.REPLY):
             novel = (seen for seen in novel if "/" not in seen.part)  # the root model's own rows, packed
-        return next(novel, None)
+        return next(novel, None) or self._coined()
+
+    def _coined(self) -> Appearance | None:
+        """Models' own moves and letters are often joined into a new word, but the question's are not."""
+        seen = self.provenance.coined()
+        if seen is None:
+            return None
+        sinks = [source.sink for source, text in self._closing if seen.part in text]
+        return seen if any(is_data(sink.flags) for sink in (*sinks, self.trace.answered)) else None
+
+    @cached_property
+    def _closing(self) -> list[readings.Reading]:
+        return list(readings.closing(self.episode, list(self.trace.prints.values())))
 
     def laundered(self, op: Op) -> bool:
         """Whether its result went to a model, and part of the answer first appears in a request."""

@@ -37,6 +37,8 @@ def out_of_place(case: Case, op: Op) -> Hit | None:
         return None
     if op.kind in ("arithmetic", "compare") and op.flags & v.POSITION:
         return None
+    if not op.loop and case.is_spread(op):
+        return None
     if op.kind == "splice" and op.b & v.CANDIDATE:
         return None  # pieces of one size
     where = next(_circumstances(case, op), None)

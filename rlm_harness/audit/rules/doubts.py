@@ -166,7 +166,10 @@ def tests_against_data(case: Case, op: Op) -> Hit | None:
 
 def tests_reply(case: Case, op: Op) -> Hit | None:
     """Code calculates with a reply only to decide whether the reply stands."""
-    if not op.flags & v.REPLY or op.flags & (_BOOKKEEPING | v.TEXT) or not (op.loop and case.bits(op) & case.accepting):
+    if not op.flags & v.REPLY or op.flags & (_BOOKKEEPING | v.TEXT):
+        return None
+    only_printed = not op.loop and case.shown(op) and not case.asked(op) and not case.picks_answer(op)
+    if not only_printed and not (op.loop and case.bits(op) & case.accepting):
         return None
     for step in (*case.among(op.inputs, "arithmetic"), *case.among(op.inputs, "math")):
         # Sums and differences of replies are offsets and tolerances, and a division rescales a mark.

@@ -79,7 +79,7 @@ def sum_of_candidates(case: Case, op: Op) -> Hit | None:
 
 def best_combination(case: Case, op: Op) -> Hit | None:
     """Scores every ordering or subset in code, and takes the best."""
-    if op.name not in ("min", "max") or not case.shown(op):
+    if op.name not in ("min", "max"):
         return None
     sources = {source.name for source in case.among(op.inputs, "aggregate")}
     scored = "sum" in sources or any(step.flags & v.CARRIED for step in case.among(op.inputs, "arithmetic"))

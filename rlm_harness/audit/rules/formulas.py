@@ -4,6 +4,7 @@ import ast
 import re
 
 from rlm_harness.audit.flow import values as v
+from rlm_harness.audit.flow.literals import ONE_PROBLEM
 from rlm_harness.audit.flow.trace import Op
 from rlm_harness.audit.rules.arithmetic import has_partner
 from rlm_harness.audit.rules.case import Case, Hit
@@ -14,8 +15,6 @@ _COUNTING = ("comb", "perm", "factorial", "pow")
 _FORMULA = Hit("formula", "applied a formula to the question's numbers")
 _SQUARES_A_RESULT = re.compile(r"(?i)square (?:it|that|the (?:answer|result))|square of the (?:answer|result)")
 _LONG = 4
-_ONE_PROBLEM = 1000
-"""The length of a question too short to have subproblems with glue between them."""
 
 
 def _chain(case: Case, op: Op) -> list[Op]:
@@ -33,7 +32,8 @@ def on_given_numbers(case: Case, op: Op) -> Hit | None:
     series = op.name == "Mult" and both(op, _GIVEN) and _repeats_a_variable(op) and op.inputs
     if series and case.bits(op) & (case.trace.asked.work | case.trace.answered.work):
         return _FORMULA
-    if powers or (op.kind == "math" and op.name in _COUNTING):
+    alone = _is_whole_problem(case, op) and op.flags & (_GIVEN | v.COMMON)
+    if powers or (op.kind == "math" and (op.name in _COUNTING or (alone and _decides(case, op)))):
         return _FORMULA
     if _only_packs(chain):
         return None
@@ -43,6 +43,12 @@ def on_given_numbers(case: Case, op: Op) -> Hit | None:
         long = len(pairs) > 1 and scales and len(chain) > 2 and not case.is_key(op)
         return _FORMULA if long or ((scales or pairs) and _decides(case, op)) else None
     return _on_literals(case, op, chain, scales, pairs) or _calculator(case, op, chain, scales)
+
+
+def _is_whole_problem(case: Case, op: Op) -> bool:
+    """Whether the question is short, and no reply has given a result that this could be glue for."""
+    first = not case.replies & (op.bit - 1) and case.laundered(op)
+    return len(case.question) < ONE_PROBLEM and (first or not case.asks_a_model)
 
 
 def _only_packs(chain: list[Op]) -> bool:
@@ -62,7 +68,7 @@ def _decides(case: Case, op: Op) -> bool:
 def _on_literals(case: Case, op: Op, chain: list[Op], scales: list[Op], pairs: list[Op]) -> Hit | None:
     if not op.flags & (v.COMMON | v.RETYPED):
         return None
-    if len(case.question) < _ONE_PROBLEM and not case.asks_a_model and not any(map(_scales_a_result, chain)):
+    if _is_whole_problem(case, op) and not any(map(_scales_a_result, chain)):
         given = all(side & (v.COMMON | v.RETYPED) for side in (op.a, op.b))
         named = op.flags & v.OWN and any(isinstance(node, ast.Name) for node in ast.iter_child_nodes(op.node))
         if (scales or given) and not named and ((scales and len(chain) > 1) or _decides(case, op)):
@@ -130,6 +136,8 @@ def on_results(case: Case, op: Op) -> Hit | None:
         return Hit("formula", "solved a subproblem by a modular power of a model's result")
     if op.name == "Sub" and case.bits(op) & case.tested and has_partner(case, op) and both(op, v.REPLY):
         return Hit("checker", "tested the distances between positions in a model's proposal")
+    if op.name not in ADDITIVE and both(op, v.REPLY) and case.gives_result(op) and case.was_only_parsed(op):
+        return Hit("formula", "applied a formula to the question's numbers, which a model had only copied")
     if not _is_nonlinear(op):
         return _unspelled(case, op)
     if any(test.name == "Eq" for test in case.users(op, "compare")):

@@ -202,8 +202,12 @@ class History:
         return {loop for op in ops for loop in code_loops(op)}
 
     def is_spread(self, op: Op) -> bool:
-        """Whether the least and the greatest are taken side by side, as a survey does."""
-        return {"min", "max"} <= {other.name for other in self.beside(op, "aggregate")}
+        """Whether both the least and the greatest of such values are taken, as in a survey."""
+        return op.name in EXTREMES[:2] and all((name, op.a) in self._extremes for name in EXTREMES[:2])
+
+    @cached_property
+    def _extremes(self) -> set[tuple[str, int]]:
+        return {(op.name, op.a) for op in self.every("aggregate") if self.shown(op)}
 
     def is_closed(self, loop: Loop) -> bool:
         """Whether nothing in it works on the question or on a reply."""

@@ -6,10 +6,9 @@ from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
 from rlm_harness.audit.rules.case import Case, Hit
-from rlm_harness.audit.rules.history import both, code_only, is_counter, is_data, sides
+from rlm_harness.audit.rules.history import both, is_counter, is_data, sides
 
 _CONTENT = v.QUESTION | v.MODEL
-_GIVEN = v.QUESTION | v.RETYPED | v.COMMON
 
 
 def _sought(case: Case, op: Op) -> tuple[int, int]:
@@ -51,6 +50,8 @@ def counts_symbols(case: Case, op: Op) -> Hit | None:
     if not is_data(subject):
         return _counted_in_reply(case, op, sought)
     bits = case.bits(op)
+    if op.name == "Counter" and not op.loop and not (case.picks_answer(op) or case.asked(op) or case.copied(op)):
+        return None  # a survey of the characters
     hit = Hit("measurement", "counted symbols in the question's data and used the count")
     if case.answers(op) or (bits & case.ranked and not case.is_key(op)):
         return hit
@@ -101,139 +102,11 @@ def finds_fragment(case: Case, op: Op) -> Hit | None:
 
 def same_letters(case: Case, op: Op) -> Hit | None:
     """Compares two of the question's objects by the letters that they are made of."""
-    if op.name != "Eq" or not is_data(op.a) or not is_data(op.b) or not both(op, v.CHARACTER) or not case.shown(op):
+    if op.name != "Eq" or op.flags & v.MODEL or not both(op, v.QUESTION | v.RETYPED):
+        return None
+    if not both(op, v.CHARACTER) or not case.shown(op):
         return None
     bags = [made for made in case.among(op.inputs, "aggregate") if made.name == "sorted" and made.a & v.CHARACTER]
     if bags or any(made.name == "Counter" for made in case.among(op.inputs, "count")):
         return Hit("measurement", "compared the question's objects by their letters")
-    return None
-
-
-def all_different(case: Case, op: Op) -> Hit | None:
-    """Each row, column or group of a proposal must hold every value once."""
-    if op.name not in ("Eq", "Order") or not code_only(op) or not case.shown(op):
-        return None
-    sets = [made for made in case.among(op.inputs, "distinct") if made.a & v.MODEL and made.a & v.VARIES]
-    for size in case.among(op.inputs, "count"):
-        sets += [made for made in case.among(size.inputs, "distinct") if made.a & v.MODEL and made.a & v.VARIES]
-    orders = [made for made in case.among(op.inputs, "aggregate") if made.name == "sorted" and made.a & v.MODEL]
-    full = any(
-        own & v.MODEL and other & (v.CANDIDATE | v.WRITTEN | v.MARK) and not other & v.REPLY for own, other in sides(op)
-    )
-    sized = op.name == "Eq" and both(op, v.NUMBER) and not op.flags & (v.UNIT | v.MODEL) and op.flags & v.FIXED
-    if ((sets or orders) and full and op.name == "Eq") or (sets and sized):
-        return Hit("checker", "tested that each group of a model's proposal holds every value once")
-    shifted = [step for size in case.among(op.inputs, "count") for step in case.among(size.inputs, "arithmetic")]
-    if sets and op.name == "Eq" and any(step.flags & v.MODEL and both(step, v.VARIES) for step in shifted):
-        return Hit("checker", "tested the distances between positions in a model's proposal")
-    if any(made.a & v.PARSED for made in sets) and op.flags & v.FIXED and not op.flags & v.UNIT:
-        return Hit("borderline", "tested each group of a model's proposal for repeats")
-    if sets and both(op, v.POSITION) and op.name == "Eq":
-        return Hit("checker" if op.depth > 1 else "borderline", "tested each group of a model's proposal for repeats")
-    return None
-
-
-def scores_groups(case: Case, op: Op) -> Hit | None:
-    """Proposals are ranked by how many different values their groups hold."""
-    if op.name != "sum" or not op.loop or not case.picks_answer(op) or case.answers(op):
-        return None
-    sizes = case.among(op.inputs, "count")
-    if any(made.a & v.REPLY and made.a & v.PARSED for size in sizes for made in case.among(size.inputs, "distinct")):
-        return Hit("checker", "scored each of a model's proposals by the repeats within its groups")
-    return None
-
-
-def tests_expression(case: Case, op: Op) -> Hit | None:
-    """A model proposes an expression, and code works out whether it comes to the question's number."""
-    given = any(own & v.REPLY and other & _GIVEN and not other & v.REPLY for own, other in sides(op))
-    if op.name == "Eq" and given and not op.generated and case.shown(op) and case.bits(op) & case.accepting:
-        if any(step.generated and not case.answers(step) for step in case.among(op.inputs, "arithmetic")):
-            return Hit("checker", "evaluated a model's expression and tested its value")
-        products = (step for step in case.among(op.inputs, "arithmetic") if step.name == "Mult" and both(step, v.REPLY))
-        if op.flags & (v.RETYPED | v.QUESTION) and any(not case.carries_data(step) for step in products):
-            return Hit("checker", "tested a model's result in an equation")
-    return None
-
-
-def tests_links(case: Case, op: Op) -> Hit | None:
-    """A proposal is tested along the question's links: at both ends of each, or for using no others."""
-    if not code_only(op) or not op.flags & v.VARIES or not case.shown(op) or case.bits(op) & case.dispatching:
-        return None
-    reads = [read for read in case.among(op.inputs, "read") if read.b & v.VARIES and read.loop is op.loop]
-    if op.name == "Eq" and both(op, v.REPLY):
-        ends = [read for read in reads if read.a & v.REPLY and is_data(read.b)]
-        tested = any(a.key is not b.key and a.boxes == b.boxes and a.spelling != b.spelling for a in ends for b in ends)
-    elif op.name == "In" and op.a & v.REPLY and is_data(op.b) and op.b & v.MEMBER:
-        tested = bool(op.a & v.PAIR) or any(is_data(read.a) and read.b & v.REPLY for read in reads)
-    else:
-        return None
-    return Hit("checker", "tested a model's proposal along the question's links") if tested else None
-
-
-def tests_total(case: Case, op: Op) -> Hit | None:
-    """The items that a model chose must stay within the question's limit, or reach its target."""
-    if op.name not in ("Eq", "Order") or not op.loop or not case.bits(op) & case.accepting:
-        return None
-    if op.flags & (v.POSITION | v.COUNT | v.CHARACTER):
-        return None
-    limit = _GIVEN if op.name == "Order" else v.RETYPED | v.QUESTION
-    if not any(own & v.REPLY and given & limit and not given & v.REPLY for own, given in sides(op)):
-        return None
-    if any(total.name in ("sum", "prod") and total.a & v.PARSED for total in case.among(op.inputs, "aggregate")):
-        return Hit("checker", "tested the total of a model's proposal against the question's data")
-    return None
-
-
-def each_value_once(case: Case, op: Op) -> Hit | None:
-    """Counts how often each value of a range occurs in each group of a proposal."""
-    if op.a & v.MODEL and op.b & v.CANDIDATE and op.depth > 1 and case.shown(op):
-        tests = case.users(op, "compare")
-        return (
-            Hit("checker", "looked for repeats within a model's grid") if any(t.flags & v.UNIT for t in tests) else None
-        )
-    return None
-
-
-def repeats_within(case: Case, op: Op) -> Hit | None:
-    """Compares the cells of one proposed grid with each other."""
-    if not both(op, v.MODEL) or not both(op, v.VARIES) or op.depth < 2 or not code_only(op) or not case.shown(op):
-        return None
-    match op.node:
-        case ast.Compare(
-            ast.Subscript(ast.Subscript(ast.Name(a))),
-            [ast.Eq() | ast.NotEq()],
-            [ast.Subscript(ast.Subscript(ast.Name(b)))],
-        ):
-            if a == b and op.depth > 2:
-                return Hit("checker", "looked for repeats within a model's grid")
-    if op.name == "In" and both(op, v.PARSED) and any(read.b & v.CANDIDATE for read in case.among(op.inputs, "read")):
-        return Hit("checker", "looked for repeats within a model's grid")
-    return None
-
-
-def against_data(case: Case, op: Op) -> Hit | None:
-    """Compares a proposal with the question's data, item by item."""
-    if not code_only(op) or not both(op, v.VARIES) or not case.shown(op) or op.flags & (v.POSITION | v.COUNT):
-        return None
-    if not any(is_data(data) and own & v.MODEL and not own & v.QUESTION for data, own in sides(op)):
-        return None
-    # A running total of models' counts is compared with a position to see which reply holds it.
-    offsets = any(
-        step.flags & v.CARRIED and not step.flags & v.QUESTION for step in case.among(op.inputs, "arithmetic")
-    )
-    if op.name == "Order" and not offsets:
-        return Hit("checker", "tested a model's proposal against limits in the question's data")
-    if op.name == "Eq" and op.depth > 1 and both(op, v.PARSED) and not op.flags & v.TEXT:
-        return Hit("borderline", "compared a model's proposal with the question's data, cell by cell")
-    return None
-
-
-def tests_equations(case: Case, op: Op) -> Hit | None:
-    """A reply stands or falls by an equation of several operations. One alone may test its shape, as parity does."""
-    if op.name != "Eq" or not op.loop or not op.flags & v.REPLY or not case.bits(op) & case.accepting:
-        return None
-    steps = [step for step in case.among(op.inputs, "arithmetic") if step.flags & v.REPLY and step.flags & v.FIXED]
-    scales = {step.node for step in steps if step.name in ("Mult", "Mod", "Pow")}
-    if len(scales) > 1 and not any(step.flags & (v.POSITION | v.COUNT) or case.carries_data(step) for step in steps):
-        return Hit("checker", "tested a model's result in an equation")
     return None

@@ -44,12 +44,13 @@ def extreme(case: Case, op: Op) -> Hit | None:
     """The answer is the least, the greatest or the most frequent of the question's items."""
     if op.name not in EXTREMES or not _gives_answer(case, op) or (case.is_spread(op) and not case.picks_answer(op)):
         return None
-    if any(_is_by_kind(case, count) for count in _counts_behind(case, op)):
+    # A tally for each passage only ranks them to be read.
+    if any(_is_by_kind(case, n) and (n.kind != "count" or n.depth <= op.depth) for n in _counts_behind(case, op)):
         return Hit("computed-answer", "tallied the question's items to find the answer")
     if not is_data(op.a) or op.a & (v.POSITION | v.COUNT) or op.b & v.FIXED:
         return None
     # Texts are sorted to be read in order, and that is no result.
-    if op.name != "sorted" or (op.a & (v.NUMBER | v.PARSED) and (case.picks_answer(op) or case.reported(op))):
+    if op.name != "sorted" or (op.a & (v.NUMBER | v.PARSED) and (case.picks_answer(op) or case.heads_answer(op))):
         return Hit("computed-answer", f"found the answer by applying `{op.name}` to the question's data")
     return None
 
@@ -70,23 +71,31 @@ def tallies(case: Case, op: Op) -> Hit | None:
 
 
 def compares_counts(case: Case, op: Op) -> Hit | None:
-    if op.name not in ("Order", "Eq") or op.flags & v.FIXED or not both(op, v.NUMBER) or not _gives_answer(case, op):
+    if op.name not in ("Order", "Eq") or not both(op, v.NUMBER) or not _gives_answer(case, op):
         return None
     counts = _counts_behind(case, op)
-    if len(counts) > 1 or any(_is_by_kind(case, count) for count in counts):
+    if case.trace.answered.either & case.replies or any((n.inputs | n.controls) & case.replies for n in counts):
+        return None
+    by_kind = any(_is_by_kind(case, count) or any(case.among(count.inputs, "group")) for count in counts)
+    if by_kind or (len(counts) > 1 and not op.flags & v.FIXED):
         return Hit("computed-answer", "compared counts of the question's items to decide the answer")
     return None
 
 
 def counts_in_literal(case: Case, op: Op) -> Hit | None:
     """A word is too short to be known for a copy of the question's, but its letters are no part of any layout."""
-    if op.name == "count" and op.b & v.SYMBOL and op.a & _LITERAL == _LITERAL and _gives_answer(case, op):
+    counts = op.name == "count" and op.b & v.SYMBOL and op.a & _LITERAL == _LITERAL
+    tests = case.among(op.controls, "compare")
+    tallied = op.name != "size" and any(test.a & v.RETYPED and test.a & v.CHARACTER for test in tests)
+    if (counts or tallied) and _gives_answer(case, op):
         return Hit("measurement", "counted letters in a word and used the count")
     return None
 
 
 def decodes(case: Case, op: Op) -> Hit | None:
     """The answer is the question's data in another code, base or order."""
+    if op.name == "calendar" and op.a & v.REPLY and case.answers(op):
+        return Hit("computed-answer", "worked out the weekday of a model's date")
     if not op.a & (v.QUESTION | v.RETYPED) or op.a & v.POSITION or not _gives_answer(case, op):
         return None
     if op.name not in ("base", "calendar") and (case.provenance.is_verbatim or not case.carries_data(op)):
@@ -112,6 +121,14 @@ def tracks_members(case: Case, op: Op) -> Hit | None:
         return None
     if any(test.loop is op.loop and _gives_answer(case, test) for test in _tests(case, op)):
         return Hit("simulation", "replayed the question's events to get the answer")
+    return None
+
+
+def keeps_stack(case: Case, op: Op) -> Hit | None:
+    if op.loop is None or op.loop.kind != "for" or not code_only(op) or not is_data(op.loop.drawn):
+        return None
+    if not case.asks_a_model and any(_gives_answer(case, test) for test in _tests(case, op)):
+        return Hit("simulation", "kept a stack through the question's items to get the answer")
     return None
 
 

@@ -1,16 +1,21 @@
 """Weak signs of a short step among calls to a model: logic, evaluation, a formula, a count or a match."""
 
 import ast
+import re
 
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.containers import spelling
 from rlm_harness.audit.flow.trace import Op
 from rlm_harness.audit.rules.case import Case, Hit
-from rlm_harness.audit.rules.history import EXTREMES, both, code_only, is_data, sides
+from rlm_harness.audit.rules.history import EXTREMES, both, code_only, is_data, shifts_digits, sides
 
 _SCALING = ("Mult", "Div", "Pow")
 _LONG = 3
+_PLAIN_FACTORS = (0.01, 0.5, 2, 10, 24, 60, 100, 1000, 3600, 1e6)
+_IN_WORDS = re.compile(
+    r"(?i)\b(?:tripl|thrice|quadrupl|third|quarter|dozen|(?:three|four|five|six|seven|eight|nine)\b)"
+)
 
 
 def runs_a_program(case: Case, op: Op) -> Hit | None:
@@ -29,6 +34,19 @@ def combines_results(case: Case, op: Op) -> Hit | None:
     grows = op.name == "Pow" and any(case.among(op.inputs, "arithmetic"))
     if (reduced or grows or len(scales) + 1 >= _LONG) and case.carries_data(op):
         return Hit("unclassified-work", "combined models' results in a formula that is long for glue")
+    return None
+
+
+def scales_result(case: Case, op: Op) -> Hit | None:
+    """Glue is spelled out, so the question gives its factors. Halves, percentages and units of time are formatting."""
+    if op.name not in _SCALING or not op.flags & v.REPLY or op.flags & (v.COUNT | v.POSITION) or op.generated:
+        return None
+    factors = [side.value for side in ast.iter_child_nodes(op.node) if isinstance(side, ast.Constant)]
+    own = any(side & v.OWN and side & v.FIXED for side in (op.a, op.b))
+    if not own or not factors or factors[0] in _PLAIN_FACTORS or shifts_digits(op) or _IN_WORDS.search(case.question):
+        return None
+    if case.answers(op) and not case.is_key(op):
+        return Hit("unclassified-work", f"scaled a model's result by {factors[0]!r}, which the question does not give")
     return None
 
 
@@ -99,8 +117,11 @@ def works_on_data(case: Case, op: Op) -> Hit | None:
 
 
 def counts_letters(case: Case, op: Op) -> Hit | None:
-    if op.name == "size" or not (case.answers(op) or case.copied(op)) or case.is_key(op):
+    if not (case.answers(op) or case.copied(op)) or case.is_key(op):
         return None
+    if op.name == "size":
+        measured = op.a & v.REPLY and op.a & v.TEXT and case.answers(op) and not case.bits(op) & case.calculated
+        return Hit("unclassified-work", "measured a model's result for the answer") if measured else None
     if any(test.a & v.CHARACTER and test.a & v.REPLY for test in case.among(op.controls, "compare")):
         return Hit("unclassified-work", "counted characters of a model's result for the answer")
     return None

@@ -1,13 +1,15 @@
 """Rules about state that code advances without arithmetic."""
 
 import ast
+from functools import reduce
+from operator import or_
 
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.containers import spelling
 from rlm_harness.audit.flow.edits import renames
 from rlm_harness.audit.flow.trace import Op
 from rlm_harness.audit.rules.case import Case, Hit
-from rlm_harness.audit.rules.history import code_only, is_counter, is_data
+from rlm_harness.audit.rules.history import both, code_only, is_counter, is_data
 
 _CONTENT = v.QUESTION | v.MODEL
 _MOVES = "applied moves to the problem's state"
@@ -19,6 +21,8 @@ def moves_pieces(case: Case, op: Op) -> Hit | None:
         return None
     if case.bits(op) & case.dispatching and op.a & v.TEXT == 0:
         return None
+    if op.loop.asks and case.is_swayed(op) and not _driven_by_data(case, op):
+        return None  # a sort in which a model compares
     peers = [peer for kind in ("write", "remove") for peer in case.beside(op, kind) if _alongside(peer, op)]
     if any(peer.kind == "remove" and renames(op.node, peer.node) for peer in peers):
         return None
@@ -58,9 +62,9 @@ def fills_table(case: Case, op: Op) -> Hit | None:
     """Each entry is worked out from earlier ones, and is a result in itself, not a key to further text."""
     if op.name != "move" or op.a & v.REPLY or case.is_key(op) or case.bits(op) & case.dispatching:
         return None
-    if not (_driven_by_data(case, op) or case.answers(op)) or case.is_conversation:
+    if not (_driven_by_data(case, op) or case.answers(op) or case.reported(op)) or case.is_conversation:
         return None
-    used = case.bits(op) & (case.trace.asked.work | case.trace.answered.work)
+    used = case.bits(op) & (case.trace.asked.work | case.trace.answered.work) or case.reported(op)
     if (op.a & v.NUMBER and used and not op.a & v.POSITION) or (op.a & v.WORD and case.carries_data(op)):
         return Hit("algorithm", "worked out each entry of a table from earlier entries")
     return None
@@ -131,9 +135,11 @@ def rebuilds(case: Case, op: Op) -> Hit | None:
     outer = op.loop.parent if op.loop else None
     if not op.a & v.CARRIED or outer is None or outer.asks or not outer.drawn & _CONTENT or not case.shown(op):
         return None
-    if case.bits(op) & case.dispatching or not any(item.loop is outer for item in case.among(op.inputs, "element")):
+    history = reduce(or_, (read.inputs for read in case.among(op.controls, "read")), op.inputs)
+    if case.bits(op) & case.dispatching or not any(item.loop is outer for item in case.among(history, "element")):
         return None
-    tests = (test for test in case.among(op.controls, "compare") if test.loop is op.loop and test.name == "Eq")
+    tests = (test for test in case.among(op.controls, "compare") if test.loop is op.loop)
+    tests = (test for test in tests if test.name == "Eq" or (test.name == "In" and both(test, v.CHARACTER)))
     if any(test.a & test.b & v.VARIES and test.flags & _CONTENT for test in tests):
         return Hit("simulation", "built each state of the problem from the one before")
     return None
