@@ -414,3 +414,22 @@ OFFICIAL = {
 def test_official_keeps_the_finer_quirks(case):
     question, response, passes = OFFICIAL[case]
     assert grade(question, response).official == passes
+
+
+@pytest.mark.parametrize(
+    ("template", "response"),
+    [
+        ("Backprop", "solution =\n-16\n1219\n330"),
+        ("BlocksWorld", "solution = [ /* clear */ [1, 0, 1], /* build */ [2, 0, 2], [1, 1, 2]]"),
+        ("forced_checkmate", 'solution = "1": "Ra7 Kg8", "2": "Rb8#"'),
+        ("med4", "solution = ASN → GLU → ASP"),
+        ("med4", "Format reminder: solution = [a, b, c]\n\nMy result is [ASN, GLU, ASP]."),
+    ],
+)
+def test_items_are_found_whatever_parts_them(template, response):
+    assert grade(KINDS[template][0], response).correct
+
+
+def test_a_format_is_not_the_only_field_of_an_object():
+    response = 'Format reminder: solution = [a, b, c]\n\nMy result is {"capacities": [3, 4]}.'
+    assert grade(task("MFMC", {"capacities": [3, 4]}), response).correct

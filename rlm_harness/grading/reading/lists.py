@@ -10,6 +10,7 @@ from rlm_harness.grading.verifier import Found, T
 _BULLET = r"(?:[-*•]|\d{1,4}[.)])[ \t]+"
 _BULLETED = re.compile(rf"\s*+(?:[ \t]*{_BULLET}[^\n]+(?:\n|\Z)){{2,}}+")
 _LABELLED = re.compile(r"\s*+(?:[ \t]*[A-Za-z][\w -]{0,30}[:=] ?[^\n]{1,200}(?:\n|\Z)){2,}+")
+_ONE_A_LINE = re.compile(r"\s*+(?:[ \t]*[-\w/^√*]{1,40}+[ \t]*(?:\n|\Z)){2,}+")
 _CLAUSE = re.compile(
     r"[\s<]*+([^\n]{1,20000}?)>?(?:\.?[ ]*(?:\n|\Z)|\.\s(?=[A-Z])|,? (?=because|since|where |which |or ))"
 )
@@ -57,7 +58,7 @@ def flat_lists(text: str, fits: Callable[[Node], bool], *, stated: bool) -> Iter
 
 def _unbracketed(text: str) -> Iterator[Found[Node]]:
     """Readings of the text's opening as a list that lacks its brackets."""
-    if block := _BULLETED.match(text) or _LABELLED.match(text):
+    if block := _BULLETED.match(text) or _LABELLED.match(text) or _ONE_A_LINE.match(text):
         lines = [re.sub(rf"^\s*{_BULLET}", "", line).strip(" ,") for line in block[0].strip().splitlines()]
         yield Found(0, len(block[0].rstrip()), Node(block[0], tuple(map(parse, lines))))
     clause = _CLAUSE.match(text)
@@ -67,6 +68,7 @@ def _unbracketed(text: str) -> Iterator[Found[Node]]:
             yield Found(*clause.span(1), node)
     elif clause and parse(clause[1]).items is None and not _HOLDS_A_LIST.search(clause[1]):
         inside = re.sub(r",\s+and\s| \| ", ", ", clause[1])
+        inside = inside if "," in inside else re.sub(" (?:→|->) ", ", ", inside)
         spaced = inside if re.search(r"\b[a-z]{2}", inside) else re.sub(r"\s+", ", ", inside)
         for listed in (inside, re.sub(r"\sand\s|&", ", ", inside), spaced):
             node = parse(f"[{listed}]")

@@ -115,7 +115,7 @@ _REWRITES: list[tuple[re.Pattern[str], Any]] = [
         # Two stars between operands are Python's power; any others are bold type.
         (r"(?<=[\d)])\*\*(?=[\d(]|-\d|[a-z]\b)|(?<=\b[a-z])\*\*(?=[\d(])|(?<=[\w)]) \*\* (?=[\d(-])", "^"),
         (r"\*{2,3}|(?<!\w)__(?=\S)|(?<=\S)__(?!\w)", _BOLD),
-        (r"(?<![\w*)\]}])\*(?=\S)([^*\n]++)(?<=\S)\*(?![\w*(])", r"\1"),
+        (r"(?<![\w*)\]}/])\*(?=[^\s/])([^*\n]++)(?<=\S)\*(?![\w*(])", r"\1"),
         (r"(?<![\w)\]}])_(?=\S)([^_\n]++)(?<=\S)_(?!\w)", r"\1"),
         (r"(?m)^FINAL\(([^\n]*)\)$", r"final answer: \1"),
         (rf"{_BOX_END}(\s{{0,3}}(?:,|,? or|,? and)\s{{0,3}}){_BOX}", r"\1"),

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise, zip_longest
+from itertools import chain, pairwise, zip_longest
 
 import chess
 
 from rlm_harness.grading import upstream
 from rlm_harness.grading.reading.lists import in_order
-from rlm_harness.grading.reading.nodes import Node, groups
+from rlm_harness.grading.reading.nodes import Node, groups, parse
 from rlm_harness.grading.verifier import BadGoldError, Found, Verifier, expect
 from rlm_harness.grading.verifiers.moves import checked_moves, same_line
 from rlm_harness.grading.verifiers.notation import legal_move, lines_in, position_in
@@ -18,6 +18,7 @@ _KEY = re.compile(r"(?i)(?:move[ _]?)?(\d{1,6}) ?(\.*)")
 _NOT_A_MOVE = re.compile(
     r"\.{2,3}|\A[-—_] |\b\d+\.|\b(?:1-0|0-1|1/2-1/2|e\.p\.|(?i:(?:check|stale)?mate|null|none))|\([a-z ]+\)|,"
 )
+_UNBRACED = re.compile(r'\s*+((?:"\d{1,6}": ?"[^"\n]{1,80}"(?:,\s*+)?)++)')
 _MAX_PLIES = 20_000
 
 
@@ -64,6 +65,9 @@ def _find_lines(text: str) -> Iterator[Found[list[str]]]:
         for line in lines_in(text)
         if len(line.value) > 2 and not re.search(r"""["']: ?["'][ .]*\Z""", text[max(0, line.start - 9) : line.start])
     )
+    if unbraced := _UNBRACED.match(text):
+        node = parse(f"{{{unbraced[1]}}}")
+        dicts = chain([Found(*unbraced.span(1), node)] if node.keys else [], dicts)
     return in_order((Found(each.start, each.end, _plies(each.value)) for each in dicts), lines)
 
 

@@ -8,7 +8,7 @@ from rlm_harness.grading import upstream
 from rlm_harness.grading.reading.lists import in_order
 from rlm_harness.grading.reading.nodes import Node, groups, parse
 from rlm_harness.grading.verifier import Found, Verifier, expect
-from rlm_harness.grading.verifiers.integer_lists import is_number
+from rlm_harness.grading.verifiers.integer_lists import is_integer_list, is_number, is_row
 from rlm_harness.records import Task
 
 _TABLE_HEAD = re.compile(r"\A\|[^\n]*+\n[-|: ]++\n")
@@ -46,13 +46,16 @@ class Fields(Verifier[Node]):
     def _fits(self, node: Node) -> bool:
         return not self.keys.isdisjoint(map(_key, node.keys or ()))
 
+    def _wants_numbers(self) -> bool:
+        return all(map(is_integer_list, self.gold.values()))
+
     def _unbraced(self, text: str) -> Iterator[Found[Node]]:
         """`A1 = 5, A2 = 7`, a line for each key, or the bare list where there is only one key."""
         block = re.match(r"\s*+((?:[^\n]++\n?)++)", text)
         if not block or block[1].startswith("{"):
             return
         if block[1].startswith("[") and len(self.gold) == 1:
-            for found in groups(block[1], lambda node: True):
+            for found in groups(block[1], lambda node: not self._wants_numbers() or is_row(node)):
                 if found.start == 0 and not any(map(self._fits, found.value.items or ())):
                     yield Found(block.start(1), block.start(1) + found.end, Node("", (found.value,), tuple(self.gold)))
                 return

@@ -22,8 +22,9 @@ _POSITION = re.compile(r"\((?![^()]*\bor\b)[^()]*\)|(?<=\w{3}) [A-Z](?= ?\d)|^[A
 
 def _code(item: str) -> str:
     """The three-letter code of `Ser`, `serine`, `S` or `SER 12`."""
-    name = _POSITION.sub("", item[:200]).upper()
-    return _CODES.get(name, name)
+    name = _POSITION.sub("", item[:200])
+    # One-letter codes are capitals, and `[a, b, c]` is a format.
+    return name if len(name) == 1 and name.islower() else _CODES.get(name.upper(), name.upper())
 
 
 def _name(item: Node) -> str:
