@@ -27,8 +27,10 @@ def grade(task: Task, response: str | None, *, extract: Callable[[str], str] | N
     notes: list[str] = []
     official = _decide(lambda: verifier.official(response), notes)
     answer, asked = locate(response, verifier), False
-    if extract and not answer.values and not answer.declined:
-        answer, asked = extraction.ask(response, verifier, extract), True
+    if extract and (answer.guessed or not (answer.values or answer.declined)):
+        pointed_out = extraction.ask(response, verifier, extract)
+        if pointed_out.values or not answer.guessed:
+            answer, asked = pointed_out, True
     correct = bool(answer.values) and _decide(lambda: all(map(verifier.accepts, answer.values)), notes)
     if not correct and len(answer.values) > 1:
         notes.append("the response offers more than one answer")

@@ -24,6 +24,18 @@ def test_a_model_gathers_an_answer_that_the_rules_cannot_read_and_official_stays
     assert (graded.correct, graded.official, graded.stage, graded.extracted) == (True, False, "llm", "[16, -3, 112]")
 
 
+def test_a_model_points_out_free_text_in_a_sentence_that_nothing_marks():
+    capital, said = task("exact", "Paris"), "Having looked at the maps, I would go to Paris for that."
+    assert not grade(capital, said).correct
+    graded = grade(capital, said, extract=scripted("solution = Paris"))
+    assert (graded.correct, graded.stage) == (True, "llm")
+    assert grade(capital, "The capital of France is Paris.", extract=scripted("NONE")).correct
+    prompts = []
+    for plain in ("Lyon", "solution = a town on the Rhone"):
+        assert not grade(capital, plain, extract=scripted("solution = Paris", prompts)).correct
+    assert prompts == []
+
+
 def test_the_model_sees_the_response_quoted_and_neither_gold_nor_question():
     prompts = []
     for gold in (["16", "-3", "112"], ["987654"] * 5):

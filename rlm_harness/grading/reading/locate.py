@@ -15,6 +15,7 @@ _RANKS = {"marker": 3, "final": 3, "box": 2, "stated": 2}
 _WORD = re.compile(r"\w")
 _MORE = re.compile(r"[.!?:]\s|\n")
 _ENDS = re.compile(r"\S(?=[ ,])")
+_WORDS_IN_A_BARE_ANSWER = 3
 _MAX_CUES = 60
 _MAX_READ_CHARS = 3_000_000
 
@@ -27,6 +28,8 @@ class Answer:
     note: str | None = None
     declined: bool = False
     """The response says that it has no answer, so none is to be looked for in its working."""
+    guessed: bool = False
+    """A whole sentence stands for free text, since nothing says which of its words are the answer."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,9 @@ def locate(response: str, verifier: Verifier[Any]) -> Answer:
         # Nothing that an extraction model could point to follows a withdrawal that closes the response.
         closes = not _MORE.search(page.text[span.end :].strip(" .\n"))
         return Answer(note="the response withdraws its answer", declined=closes)
-    return Answer(standing.values, page.text[standing.start : standing.end].strip())
+    text = page.text[standing.start : standing.end].strip()
+    guessed = claim is None and not verifier.shaped and len(text.split()) > _WORDS_IN_A_BARE_ANSWER
+    return Answer(standing.values, text, guessed=guessed)
 
 
 def _is_unfinished(text: str, span: Span) -> bool:
