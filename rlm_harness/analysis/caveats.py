@@ -11,6 +11,7 @@ from rlm_harness.analysis.grouping import group
 from rlm_harness.analysis.scores import ArmSummary
 from rlm_harness.analysis.selection import common_slots
 from rlm_harness.analysis.study import Progress, Source, Study, StudyArm
+from rlm_harness.audit.relaxed import relaxed_rules
 from rlm_harness.records import Manifest, Outcome
 
 _CUT_SHORT: dict[Outcome, str] = {
@@ -131,6 +132,7 @@ def about_arms(study: Study, summaries: Sequence[ArmSummary], *, without_known_b
             )
     if failed := [f"{arm.name} {arm.score.errors:,} of {arm.score.n:,}" for arm in summaries if arm.score.errors]:
         yield Caveat("errors", f"Episodes that ended in an error count as wrong: {', '.join(failed)}.")
+    yield from _about_changed_scores(study, summaries)
     yield from _about_cut_short(summaries)
     yield from _about_refused_input(summaries)
     yield from _about_subcalls(summaries)
@@ -153,6 +155,14 @@ def about_arms(study: Study, summaries: Sequence[ArmSummary], *, without_known_b
     if len(versions) > 1:
         listed = ", ".join(sorted(versions))
         yield Caveat("auditor_versions", f"The verdicts come from different versions of the auditor ({listed}).")
+
+
+def _about_changed_scores(study: Study, summaries: Sequence[ArmSummary]) -> Iterator[Caveat]:
+    for arm in study.arms:
+        if relaxed := arm.policy and relaxed_rules(arm.policy):
+            yield Caveat("relaxed_audit", f"{arm.name}: {relaxed}.")
+    if changed := [f"{arm.name} {arm.overridden:,} of {arm.score.n:,}" for arm in summaries if arm.overridden]:
+        yield Caveat("overrides", f"A person's grade replaces the automatic one: {', '.join(changed)}.")
 
 
 def _about_cut_short(summaries: Sequence[ArmSummary]) -> Iterator[Caveat]:

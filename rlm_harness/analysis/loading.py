@@ -52,6 +52,7 @@ def load_study(
         else:
             found.append(_imported_arm(path, data, domains, difficulties))
     counted = [arm for path in _distinct(tables) for arm in read_counts(path)]
+    counted = _spelled_alike(counted, found)
     if not found and not counted:
         raise InputError("there is nothing to report on; give a run's folder, a responses file or a CSV of counts")
     names = _unique_names(found, counted)
@@ -62,6 +63,15 @@ def load_study(
     )
     chosen = with_arms(study, [arms] if isinstance(arms, str) else arms)
     return at_threshold(narrowed(chosen, domains, difficulties), CASE_THRESHOLD)
+
+
+def _spelled_alike(counted: list[CountedArm], arms: list[StudyArm]) -> list[CountedArm]:
+    """A paper's `Chess` and a run's `chess` are one domain."""
+    spellings = {result.domain.casefold(): result.domain for arm in arms for result in arm.results}
+    return [
+        replace(arm, domains={spellings.setdefault(name.casefold(), name): n for name, n in arm.domains.items()})
+        for arm in counted
+    ]
 
 
 def _distinct(paths: Paths) -> list[Path]:

@@ -15,6 +15,9 @@ from rlm_harness.errors import InputError
 from rlm_harness.records import Grade, Result
 from rlm_harness.records.scorecard import CASE_THRESHOLD, Scorecard
 
+_FEW_UNDECIDED = 0.02
+"""Leaving out this share of the cases moves a rate by at most as much."""
+
 
 class _LeftOut(Grade):
     """The grade of a case whose result is known, but which no rate may count yet."""
@@ -97,11 +100,12 @@ def component_share(episodes: Sequence[Played]) -> Fraction | None:
 def counted(cases: Sequence[tuple[Scorecard, bool | None]]) -> list[bool]:
     """Which of these cases a rate may count, given each one's marks and result. The choice must not go by the result.
 
-    A few marks can fail a case, and it takes most of them to pass one. So while any case is undecided, only fully
-    scored ones count. Even those are no fair sample if a turn failed with no judge, or if a dispute is unscored.
+    A few marks can fail a case, and it takes most of them to pass one. So while more than a few are undecided, only
+    fully scored ones count. Even those are no fair sample if a turn failed with no judge, or if a dispute is unscored.
     """
-    if all(passes is not None for _, passes in cases):
-        return [True] * len(cases)
+    decided = [passes is not None for _, passes in cases]
+    if decided.count(False) <= _FEW_UNDECIDED * len(cases):
+        return decided
     skewed = any(mark.state == "unanswered" or mark.unsettled for card, _ in cases for mark in card.marks)
     return [not skewed and not card.unscored for card, _ in cases]
 

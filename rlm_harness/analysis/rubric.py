@@ -153,6 +153,8 @@ def about_judging(study: Study) -> Iterator[Caveat]:
     panels = {each.card.panel for arm in study.arms for each in played(arm.results)}
     if len(names := sorted({", ".join(panel.judges) for panel in panels if panel})) > 1:
         yield Caveat("different_panels", f"The marks come from different panels ({'; '.join(names)}).")
+    elif any(len({each.card.panel for each in played(arm.results)} - {None}) > 1 for arm in study.arms):
+        yield Caveat("different_panels", "The marks come from different rounds; `rlm-harness judge RUN` ends the last.")
 
 
 def _about_cases(arms: Mapping[str, Sequence[Played]]) -> str:

@@ -109,6 +109,7 @@ class ArmSummary:
     offloaded: tuple[Offloaded, ...]
     settled_by_judge: int
     settled_by_person: int
+    overridden: int
     with_known_bad: Rate
     without_known_bad: Rate
 
@@ -165,6 +166,7 @@ def summarise_arm(arm: StudyArm, whole: StudyArm) -> ArmSummary:
         offloaded=tuple(_offloaded(result) for result in results if arm.verdict(result) == "ineligible"),
         settled_by_judge=sum(audit.settled != audit.verdict and not audit.person for audit in audits),
         settled_by_person=sum(audit.person is not None and audit.settled != "review" for audit in audits),
+        overridden=sum(result.grade.stage == "override" for result in results),
         with_known_bad=rate(whole.results),
         without_known_bad=rate([result for result in whole.results if not result.known_bad]),
     )

@@ -85,6 +85,7 @@ def _arm(arm: ArmSummary) -> Object:
         "difficulties": {name: _rate(rate) for name, rate in arm.difficulties.items()},
         "sub_model": arm.sub_model if arm.repl else None,
         "settled": {"judge": arm.settled_by_judge, "person": arm.settled_by_person},
+        "overridden": arm.overridden,
         "offloaded": [episode.id for episode in arm.offloaded],
         "known_bad": {"with": _rate(arm.with_known_bad), "without": _rate(arm.without_known_bad)},
         "endings": asdict(arm.endings),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from rlm_harness.audit.relaxed import relaxed_rules
 from rlm_harness.errors import InputError
 from rlm_harness.records import Arm, Episode, Result
 from rlm_harness.report.outputs import check_export
@@ -114,6 +115,8 @@ def _warnings(store: Run, arm: Arm, rows: list[Result]) -> list[str]:
     manifest, data = store.manifest, store.manifest.data
     verdicts = Counter(row.audit.settled for row in rows)
     errors = sum(row.outcome == "error" for row in rows)
+    cleared = sum(row.audit.verdict != "eligible" and row.audit.settled == "eligible" for row in rows)
+    relaxed = relaxed_rules(arm.policy)
     shared_ids = sum(count for count in Counter(row.question_id for row in rows).values() if count > 1)
     checks = (
         (manifest.scripted, "the agents are scripted, so these results describe no model"),
@@ -126,6 +129,8 @@ def _warnings(store: Run, arm: Arm, rows: list[Result]) -> list[str]:
             f"{verdicts['ineligible']} episodes are ineligible and {verdicts['review']} await review, "
             "so it is not fit for the restricted track as it stands",
         ),
+        (cleared, f"{cleared} episodes are eligible only by a judge's or a person's ruling"),
+        (relaxed, str(relaxed)),
         (shared_ids, f"{shared_ids} questions share an id with another; the evidence file gives their domains"),
         (arm.policy.repl and manifest.isolation == "unconfined", "the model's code ran unconfined"),
     )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from rlm_harness.audit import audit_episode
 from rlm_harness.audit.logs import Damaged, read_entries
+from rlm_harness.audit.relaxed import relaxed_rules
 from rlm_harness.errors import InputError, check_positive
 from rlm_harness.records import Audit, Episode, Result, Ruling
 from rlm_harness.runs.lookahead import changed_in_order
@@ -76,6 +77,8 @@ def audit_paths(
     """
     check_positive("--concurrency", concurrency)
     options = _Options(policy, replay, allow_unconfined, judge, concurrency, notify)
+    if relaxed := policy and relaxed_rules(policy):
+        notify(relaxed)
     for path in map(str, paths):
         if Run.is_run(path):
             yield from _audit_run(path, options)
@@ -128,6 +131,9 @@ def _audit_file(path: str, options: _Options) -> Iterator[Audited | Damaged]:
 
 def _audit_run(path: str, options: _Options) -> Iterator[Audited | Damaged]:
     run = Run.open(path)
+    for arm in () if options.policy else run.manifest.arms:
+        if relaxed := relaxed_rules(arm.policy):
+            options.notify(f"{relaxed}; --policy restricted gives those")
     with ExitStack() as stack:
         store = _hold(run, stack, options)
         yield from _with_rulings(_audit_episodes(run, path, options, store=store), options, run if store else None)

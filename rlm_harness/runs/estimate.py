@@ -134,7 +134,7 @@ def _obstacle(gateway: Gateway, model: str, settings: RunSettings) -> str | None
 
 
 def _measured(arm: Arm, left: list[Task], done: list[Result]) -> ArmEstimate | None:
-    spends = [spend for result in done for spend in (result.root, result.sub)]
+    spends = [spend for result in done for spend in result.used]
     if len(done) < _ENOUGH_TO_MEASURE or any(spend.calls_without_tokens for spend in spends):
         return None
 
@@ -142,7 +142,7 @@ def _measured(arm: Arm, left: list[Task], done: list[Result]) -> ArmEstimate | N
         mean, margin = statistics.fmean(values), 2 * statistics.stdev(values) / len(values) ** 0.5
         return max(0.0, mean - margin) * len(left), (mean + margin) * len(left)
 
-    low, high = spread([result.root.tokens + result.sub.tokens for result in done])
+    low, high = spread([sum(spend.tokens for spend in result.used) for result in done])
     priced = not any(spend.calls_without_cost for spend in spends)
     cost = spread([result.root.cost + result.sub.cost for result in done]) if priced else None
     return ArmEstimate(arm, len(left), (round(low), round(high)), cost, len(done))

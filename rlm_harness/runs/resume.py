@@ -87,7 +87,7 @@ def left_behind(whole: Plan, asked: Plan, finished: Container[str]) -> list[str]
     counts = ", ".join(f"{count} of {arm}" for arm, count in lacking.items())
     return [
         f"this command leaves out episodes that the run lacks ({counts}), and the report covers only tasks that every "
-        "arm finished: name every policy, task and repeat to complete it"
+        "arm finished: name every policy, task and repeat to complete it, or choose arms with `report --arm`"
     ]
 
 

@@ -149,6 +149,12 @@ def test_models_name_the_arms_where_nothing_else_does_and_a_baseline_is_offered(
     assert (report.baselines, len(report.caveats)) == ({"GPT RLM": "GPT"}, 1)
 
 
+def test_a_papers_domain_takes_a_runs_spelling(tmp_path):
+    (tmp_path / "paper.csv").write_text("arm,domain,correct,n\nraw,CHESS,3,400\nraw,Go,1,400\n")
+    run = write_run(tmp_path / "run", [result("open", 0, True, domain="chess")])
+    assert list(load_study([run, tmp_path / "paper.csv"]).counted[0].domains) == ["chess", "Go"]
+
+
 def test_counts_set_against_another_model_come_with_a_warning(tmp_path):
     text = "model,arm,domain,correct,n\na,raw,chess,3,400\nb,open,chess,40,400\n"
     assert "different_models" in kinds(counts_report(tmp_path, text, baseline="raw"))

@@ -147,7 +147,7 @@ def test_cases_that_failed_early_make_no_rate_while_the_passes_wait_for_a_judge(
     assert not found["comparisons"]
 
 
-def test_only_fully_scored_cases_count_while_any_is_undecided():
+def test_only_fully_scored_cases_count_while_many_are_undecided():
     cases = numbered("PPP", "PPP", "PPP", "FPP", "PP?", "PP?", "PP?", "FP?")
     found = analysed(numbered(*["FFF"] * 8), cases)
     ours = found["arms"]["open"]
@@ -163,6 +163,18 @@ def test_every_case_counts_once_what_is_unscored_can_change_none():
 def test_cases_that_needed_no_judge_do_not_stand_for_those_that_wait_for_one():
     found = arm(*numbered(*["PP?"] * 8, "PUU", "PPP"))
     assert (found["case_pass_rate"], found["accuracy"], found["cases"]["bounds"]) == (None, None, (0.1, 0.9))
+
+
+def test_one_undecided_case_in_fifty_withholds_no_rate():
+    found = arm(*numbered("PP?", "PUU", *["PPP"] * 48))
+    assert (found["case_pass_rate"], found["cases"]["bounds"]) == (48 / 49, (48 / 50, 49 / 50))
+
+
+def test_marks_of_two_rounds_are_named_as_such():
+    first, second = numbered("PP", "PP")
+    later = second.rubric.model_copy(update={"panel": Panel(judges=tuple("abc"), round=2)})
+    warnings = analysed([first, second.model_copy(update={"rubric": later})])["warnings"]
+    assert [each["kind"] for each in warnings if "different rounds" in each["message"]] == ["different_panels"]
 
 
 def test_undisputed_cases_do_not_stand_for_the_disputed():

@@ -118,9 +118,9 @@ def test_a_failing_third_judge_decides_no_case(cases, out):
         run_cases(server, cases, out, policy=BOTH)
     found = report(out)
     arm = found["arms"]["open"]
-    assert rates(arm) == (5 / 6, 0, 1)
-    assert (arm["cases"]["unscored"], arm["cases"]["bounds"]) == (1, [0, 0.5])
-    assert found["comparisons"][0]["overall"]["tasks"] == 1
+    assert rates(arm) == (5 / 6, None, 1)
+    assert (arm["cases"]["unscored"], arm["cases"]["bounds"]) == (2, [0, 0.5])
+    assert not found["comparisons"]
     assert rates(report(out, "--case-threshold", 0.75)["arms"]["open"]) == (5 / 6, 0.5, 1)
 
 

@@ -200,3 +200,23 @@ def test_an_empty_reply_without_tokens_stands_with_a_warning(run):
     with ScriptedServer(lambda _: Fault.stream([chunk("", finish="stop")])) as server:
         done = run(server, policy="no-tools")
     assert (done.returncode, "gave an empty reply" in done.stderr) == (0, True)
+
+
+def test_a_relaxed_audit_an_override_and_a_ruling_show_wherever_a_score_does(run, out, tmp_path):
+    (tmp_path / "mild.toml").write_text(
+        'extends = "open"\n[audit.rules]\nsolver-library = "review"\nattempt = "review"\n'
+    )
+    with ScriptedServer(script("import sympy\nSUBMIT(sympy.nextprime(int(prompt.split()[-1][:-1])))")) as server:
+        run(server, "--limit", 1, policy=tmp_path / "mild.toml")
+    (result,) = Run.open(out).results()
+    cli("override", out, result.id, "--correct", "--reason", "near enough")
+    cli("verdict", out, result.id, "eligible", "--reason", "harmless")
+    relaxed = "policy mild relaxes the audit (solver-library to review)"
+    report = json.loads(cli("report", out, "--json").stdout)
+    assert {"relaxed_audit", "overrides"} <= {warning["kind"] for warning in report["warnings"]}
+    assert report["arms"]["mild"]["overridden"] == 1
+    assert relaxed in " ".join(cli("report", out).stdout.split())
+    assert relaxed in cli("audit", out).stderr
+    assert "relaxes" not in cli("audit", out, "--policy", "restricted").stderr
+    exported = cli("export", out, "--format", "longcot").stderr
+    assert (relaxed in exported, "eligible only by a judge's or a person's ruling" in exported) == (True, True)
