@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -13,7 +14,7 @@ from typing import Any
 
 from rlm_harness.errors import InputError
 
-__all__ = ["Row", "keys_beside_records", "plain_key", "read_csv_rows", "read_rows", "read_text"]
+__all__ = ["Row", "keys_beside_records", "plain_key", "read_csv_rows", "read_rows", "read_text", "user_path"]
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _MARKS = {
@@ -51,10 +52,17 @@ def plain_key(key: str) -> str:
     return re.sub(r"[\s\-]+", "_", re.sub("[\ufeff\u200b]", "", key).strip().lower())
 
 
+def user_path(path: str | Path) -> Path:
+    """With `~` expanded where it names a home folder. `Path.expanduser` raises where it does not."""
+    if "\0" in str(path):
+        raise InputError(f"{str(path)!r} cannot be a path; remove its null character.")
+    return Path(os.path.expanduser(path))
+
+
 def read_text(path: str | Path) -> str:
     """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, with `\\n` for every kind of line end."""
     try:
-        raw = Path(path).expanduser().read_bytes()
+        raw = user_path(path).read_bytes()
     except FileNotFoundError:
         raise InputError(f"{path} does not exist; check the path.") from None
     except IsADirectoryError:
@@ -70,16 +78,17 @@ def read_text(path: str | Path) -> str:
     return text
 
 
-def read_rows(path: str | Path, *, expect: Collection[str] = ()) -> list[Row]:
+def read_rows(path: str | Path, *, expect: Collection[str] = (), short_rows: bool = True) -> list[Row]:
     """Read a list of records, bare or under a key such as `questions`, JSON Lines, or a table.
 
     `expect` holds plain column names, any of which tells a table's header from the titles above it.
+    Without `short_rows`, a table's row may not end early: in free text, nothing shows which cell was left out.
     """
     text = read_text(path)
     suffix = Path(path).suffix.lower()
     if re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text) or suffix in (".json", ".jsonl", ".ndjson"):
         return _json_rows(path, text)
-    return _csv_rows(path, text, expect)
+    return _csv_rows(path, text, expect, short_rows)
 
 
 def keys_beside_records(path: str | Path) -> set[str]:
@@ -207,7 +216,7 @@ def _wrapper(value: dict[str, Any]) -> str | None:
     return None
 
 
-def _csv_rows(path: str | Path, text: str, expect: Collection[str]) -> list[Row]:
+def _csv_rows(path: str | Path, text: str, expect: Collection[str], short_rows: bool = True) -> list[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     delimiters = _DELIMITERS
     if declared := re.match(r'"?sep=([^"\n])"?[,;\t]*\n', text, re.IGNORECASE):
@@ -229,6 +238,8 @@ def _csv_rows(path: str | Path, text: str, expect: Collection[str]) -> list[Row]
     for line, cells in body:
         if _filled(cells[width:]) or len(cells) > room:
             raise _fault(path, line, f"more cells than the header's {width}; quote any cell that holds {delimiter!r}")
+        if len(cells) < width and not short_rows:
+            raise _fault(path, line, f"fewer cells than the header's {width}; keep the {delimiter!r} of an empty cell")
     return [
         Row(line, {name: _cell(cell) for name, cell in zip(names, cells + [""] * width, strict=False) if name})
         for line, cells in body

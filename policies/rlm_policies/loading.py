@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -37,41 +38,66 @@ def _locate(source: str, folder: Path) -> Path:
     names = builtin_names()
     if (name := source.strip().lower()) in names:
         return _BUILTIN / f"{name}.toml"
-    path = folder / Path(source).expanduser()
-    if path.is_file():
+    path = _path(source, folder)
+    if os.path.isfile(path):
         return path
     close = difflib.get_close_matches(name, names, n=1)
     hint = f" (did you mean {close[0]!r}?)" if close else ""
     raise PolicyError(f"unknown policy {source!r}{hint}: use one of {', '.join(names)}, or the path of a TOML file")
 
 
+def _path(written: str, folder: Path) -> Path:
+    if "\0" in written:
+        raise PolicyError(f"{written!r} cannot be a path: remove its null character")
+    return folder / os.path.expanduser(written)
+
+
+def _take_path(own: dict[str, Any], key: str, path: Path) -> str:
+    if not isinstance(written := own.pop(key), str) or not written.strip():
+        raise PolicyError(f"policy {path}: `{key}` is {written!r}; give one name, in quotes")
+    return written
+
+
 def _resolve(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     """The file's fields laid over those of the policy that it extends."""
     if path.resolve() in children:
         raise PolicyError(f"policy {path} extends itself: break the cycle of `extends` keys")
-    try:
-        own = _plain_keys(tomllib.loads(_read(path)), path)
-    except tomllib.TOMLDecodeError as error:
-        raise PolicyError(f"policy {path} is not valid TOML: {error}; correct that line") from None
+    own = _parse(path)
     if not own:
         raise PolicyError(f'policy {path} is empty: start it with a line such as extends = "restricted"')
     fields: dict[str, Any] = {}
     if "extends" in own:
-        fields = _resolve(_locate(str(own.pop("extends")), path.parent), (*children, path.resolve()))
+        fields = _resolve(_locate(_take_path(own, "extends", path), path.parent), (*children, path.resolve()))
+        # It describes the extended policy, and may be false of this one.
+        fields.pop("description", None)
     for key in ("advice", "rule"):
         if f"{key}_file" in own:
             if key in own:
                 raise PolicyError(f"policy {path} sets both `{key}` and `{key}_file`: keep one")
-            own[key] = _read(path.parent / str(own.pop(f"{key}_file"))).strip()
+            own[key] = _read(_path(_take_path(own, f"{key}_file", path), path.parent)).strip()
     extra = own.pop("extra_imports", [])
     fields = _merge(fields, {"name": re.sub(r"[^\w.]+", "-", path.stem).strip("-._")[:64] or "custom"} | own)
-    if fields.get("imports") == "any":
+    if isinstance(fields.get("imports"), str):
+        if fields["imports"].strip().lower() != "any":
+            raise PolicyError(f'policy {path}: `imports` must be "any", or a list such as ["re", "json"]')
         fields["imports"] = None
     if not isinstance(extra, list) or (extra and not isinstance(fields.get("imports"), list)):
         raise PolicyError(f"policy {path}: `extra_imports` must be a list, in a policy that has an `imports` list")
     if extra:
-        fields["imports"] = [*fields["imports"], *extra]
+        fields["imports"] = [*fields["imports"], *(name for name in extra if name not in fields["imports"])]
     return fields
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    text = _read(path)
+    try:
+        return _plain_keys(tomllib.loads(text), path)
+    except PolicyError:
+        raise
+    except ValueError as error:
+        raise PolicyError(f"policy {path} is not valid TOML: {error}; correct that line") from None
+    except RecursionError:
+        raise PolicyError(f"policy {path} is nested too deeply: flatten it") from None
 
 
 def _read(path: Path) -> str:
@@ -108,4 +134,8 @@ def _explain(error: ValidationError) -> str:
     key = ".".join(map(str, first["loc"]))
     if key == "name":
         return "`name` takes up to 64 letters, digits, dots, hyphens and underscores"
+    if first["loc"][0] == "imports":
+        return f"{first['input']!r} cannot be in `imports` or `extra_imports`: list modules' names, in quotes"
+    if first["type"] == "model_type":
+        return f"`{key}` is a table: write a line [{key}], and its keys below"
     return f"unknown key `{key}`" if first["type"] == "extra_forbidden" else f"`{key}`: {first['msg']}"

@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic_core import PydanticCustomError
 
 
 class _Section(BaseModel):
@@ -24,6 +25,13 @@ class Limits(_Section):
     """Seconds, not counting time spent waiting on a model."""
     memory_mb: PositiveInt = 4096
     disk_mb: PositiveInt = 256
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_no_switch(cls, value: object) -> object:
+        if isinstance(value, bool):
+            raise PydanticCustomError("number_type", "Input should be a number, not true or false")
+        return value
 
 
 class AuditRules(_Section):

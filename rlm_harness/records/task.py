@@ -49,3 +49,5 @@ class TaskSet(Record):
     revision: str | None = None
     missing: tuple[str, ...] = ()
     """The files, such as `logic/hard.json`, that the full set has and this one lacks."""
+    warnings: tuple[str, ...] = ()
+    """Signs that a file's questions are not what its author meant."""

@@ -11,7 +11,7 @@ from rlm_harness.audit import AUDITOR_VERSION
 from rlm_harness.errors import InputError, check_positive
 from rlm_harness.grading import check_gradable
 from rlm_harness.models import public_url
-from rlm_harness.policies import resolve_policy
+from rlm_harness.policies import absent_imports, resolve_policy
 from rlm_harness.records import Arm, Data, Episode, Manifest, Task, TaskSet
 from rlm_harness.runs.judging import panel_of, panel_warnings
 from rlm_harness.runs.settings import RunSettings
@@ -48,6 +48,7 @@ class Job:
 class Plan:
     manifest: Manifest
     tasks: tuple[Task, ...]
+    task_warnings: tuple[str, ...] = ()
 
     def jobs(self) -> Iterator[Job]:
         """Arms are interleaved, so a run that stops early still has every arm on the same tasks."""
@@ -67,11 +68,14 @@ class Plan:
         return list(dict.fromkeys(filter(None, [*names, self.manifest.extract_model])))
 
     def warnings(self) -> list[str]:
-        notes = []
+        notes = list(self.task_warnings)
         if missing := self.manifest.data.missing:
             notes.append(f"the data is partial: {', '.join(missing)} {'is' if len(missing) == 1 else 'are'} missing")
         if len({arm.policy.limits for arm in self.manifest.arms if arm.policy.repl}) > 1:
             notes.append("the policies have different limits, which can decide the comparison")
+        for arm in self.manifest.arms:
+            if absent := absent_imports(arm.policy):
+                notes.append(f"policy {arm.name} allows modules that are not installed here: {', '.join(absent)}")
         return notes + panel_warnings(self.manifest.panel, (arm.model for arm in self.manifest.arms))
 
 
@@ -112,7 +116,7 @@ def make_plan(task_set: TaskSet, settings: RunSettings) -> Plan:
         panel=panel,
         versions=_versions(),
     )
-    return Plan(manifest, tuple(tasks))
+    return Plan(manifest, tuple(tasks), task_set.warnings)
 
 
 def arms_of(settings: RunSettings) -> list[Arm]:

@@ -1,6 +1,7 @@
 """Reads LongCoT's responses and submission files, and matches each response to its question."""
 
 import json
+import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any
 
 from rlm_harness.errors import InputError
 from rlm_harness.grading import check_gradable
-from rlm_harness.reading import Row, plain_key, read_rows, read_text
+from rlm_harness.reading import Row, plain_key, read_rows, read_text, user_path
 from rlm_harness.records import Audit, Call, Episode, Result, Task, TaskSet
 from rlm_harness.runs.regrading import Extractor, grade_episodes
 from rlm_harness.runs.results import summarise
@@ -43,7 +44,7 @@ class ImportedResponses:
     tasks: dict[str, Task]
     unmatched: tuple[Unmatched, ...] = ()
     notes: tuple[str, ...] = ()
-    """What a reader of the scores must know: unknown and repeated ids, and missing data."""
+    """What a reader of the scores must know: claims that do not hold, unknown and repeated ids, and missing data."""
 
 
 def import_responses(
@@ -56,18 +57,18 @@ def import_responses(
     extractor: Extractor | None = None,
 ) -> ImportedResponses:
     """Grade a file against LongCoT's folder `data`, or against a file of questions, or else the download."""
-    path = Path(path)
-    rows = _with_evidence(path, read_rows(path, expect=("question_id", *_RESPONSE_KEYS)))
+    path = user_path(path)
+    rows = _with_evidence(path, read_rows(path, expect=("question_id", *_RESPONSE_KEYS), short_rows=False))
     if not rows:
         raise InputError(f"{path} holds no responses; give each a line with `question_id` and `response_text`")
     model = _submission_model(path)
     calls = [_call(path, row, model) for row in rows]
-    is_file = data is not None and Path(data).is_file()
+    is_file = data is not None and os.path.isfile(user_path(data))
     source = load_tasks(data, revision=revision) if data and is_file else load_longcot(data=data, revision=revision)
     matcher = _Matcher(path, source, domains, difficulties)
     episodes: list[Episode] = []
     tasks: dict[str, Task] = {}
-    unmatched, repeats = [], Counter[str]()
+    unmatched, repeats, graded_rows = [], Counter[str](), []
     for row, call, task in zip(rows, calls, matcher.match(rows), strict=True):
         if task is None:
             place = (_text(row, "domain") or None, _text(row, "difficulty") or None)
@@ -76,6 +77,7 @@ def import_responses(
             tasks[task.key] = task
             repeats[task.key] += 1
             episodes.append(_episode(task, call, repeats[task.key]))
+            graded_rows.append(row)
     if not episodes:
         problem = f"the data has no question {_some(each.question_id for each in unmatched)}" if unmatched else ""
         raise InputError(
@@ -84,9 +86,10 @@ def import_responses(
         )
     for task in tasks.values():
         check_gradable(task)
-    grades = grade_episodes([(tasks[episode.task], episode, None) for episode in episodes], extractor)
+    grades = list(grade_episodes([(tasks[episode.task], episode, None) for episode in episodes], extractor))
     audit = Audit(verdict="eligible", explanation="Imported as a response, with no code to audit.")
     models = sorted({episode.calls[0].model for episode in episodes} - {""})
+    notes = _notes(matcher, tasks, repeats, unmatched, models, len(rows) - len(episodes) - len(unmatched))
     return ImportedResponses(
         name=ARM,
         model=", ".join(models) or "unknown",
@@ -94,7 +97,7 @@ def import_responses(
         episodes={episode.id: episode for episode in episodes},
         tasks=tasks,
         unmatched=tuple(unmatched),
-        notes=_notes(matcher, tasks, repeats, unmatched, models, len(rows) - len(episodes) - len(unmatched)),
+        notes=(*_disputed_claims(graded_rows, [grade.official for grade in grades]), *notes),
     )
 
 
@@ -113,30 +116,36 @@ class _Matcher:
             raise InputError(f"the data has no {field} {unknown[0]!r}; choose from {', '.join(sorted(known))}")
         return asked or known
 
-    def is_wanted(self, task: Task) -> bool:
-        return all(getattr(task, field).lower() in names for field, names in self.wanted.items())
+    def is_wanted(self, task: Task, aside: Collection[str] = ()) -> bool:
+        return all(getattr(task, field).lower() in names for field, names in self.wanted.items() if field not in aside)
 
     def match(self, rows: Sequence[Row]) -> list[Task | None]:
         fitting = [self._fitting(row) for row in rows]
-        outside = [tasks for tasks in fitting if tasks and not any(map(self.is_wanted, tasks))]
-        # If the file plainly goes beyond the options, they select from it, and do not say what it holds.
-        present = {
-            field: names | {getattr(task, field).lower() for tasks in outside for task in tasks}
-            for field, names in self.wanted.items()
-        }
-        if any(len({task.domain for task in tasks} & self.wanted["domain"]) == 0 for tasks in outside):
-            present["domain"] = {task.domain.lower() for task in self.source.tasks}
+        exceeded = self._exceeded(fitting)
         matched: list[Task | None] = []
-        for row, tasks in zip(rows, fitting, strict=True):
-            tasks = [t for t in tasks if all(getattr(t, field).lower() in present[field] for field in present)]
+        for row, named in zip(rows, fitting, strict=True):
+            tasks = [task for task in named if self.is_wanted(task, exceeded)]
             if len(tasks) > 1 and any(map(self.is_wanted, tasks)):
-                options = "" if outside else ", or say what the file holds with --domain and --difficulty"
+                flags = " and ".join(f"--{field}" for field in exceeded or self.wanted)
+                options = (
+                    f", as the file goes beyond {flags}" if exceeded else f", or say what the file holds with {flags}"
+                )
                 raise InputError(
                     f"{self.path}, line {row.line}: the id {tasks[0].question_id!r} is ambiguous, as it names "
                     f"{' and '.join(task.key for task in tasks)}; give each line `domain` and `difficulty`{options}"
                 )
             matched.append(tasks[0] if tasks else None)
         return matched
+
+    def _exceeded(self, fitting: Sequence[Sequence[Task]]) -> list[str]:
+        """The options that the file plainly goes beyond. They select from it, and do not say what it holds."""
+
+        def holds_every_line(*aside: str) -> bool:
+            return all(any(self.is_wanted(task, aside) for task in tasks) for tasks in fitting if tasks)
+
+        if holds_every_line():
+            return []
+        return [field for field in self.wanted if holds_every_line(field)] or list(self.wanted)
 
     def _fitting(self, row: Row) -> list[Task]:
         given = {field: _text(row, field).lower() for field in self.wanted}
@@ -228,7 +237,7 @@ def _submission_model(path: Path) -> str:
 def _with_evidence(path: Path, rows: list[Row]) -> list[Row]:
     """`export` writes each result's domain and difficulty into a file beside the submission, which has no room."""
     evidence = path.with_name(f"{path.stem}.evidence.json")
-    episodes = _whole_object(evidence).get("episodes") if evidence.is_file() else None
+    episodes = _whole_object(evidence).get("episodes") if os.path.isfile(evidence) else None
     if not isinstance(episodes, list) or not all(isinstance(episode, dict) for episode in episodes):
         return rows
     if [episode.get("question_id") for episode in episodes] != [_text(row, "question_id") for row in rows]:
@@ -236,6 +245,21 @@ def _with_evidence(path: Path, rows: list[Row]) -> list[Row]:
     return [
         Row(row.line, {"domain": episode.get("domain"), "difficulty": episode.get("difficulty")} | row.fields)
         for row, episode in zip(rows, episodes, strict=True)
+    ]
+
+
+def _disputed_claims(rows: Sequence[Row], official: Sequence[bool]) -> list[str]:
+    claims = [
+        (row, _FLAGS[flag], earned)
+        for row, earned in zip(rows, official, strict=True)
+        if (flag := _text(row, "correct").lower()) in _FLAGS
+    ]
+    disputed = [_text(row, "question_id") for row, claimed, earned in claims if claimed != earned]
+    if not disputed:
+        return []
+    return [
+        f"The file claims {sum(claimed for _, claimed, _ in claims):,} of {len(claims):,} correct, and `official` "
+        f"passes {sum(earned for *_, earned in claims):,}. They differ on {len(disputed):,}: {_some(disputed)}."
     ]
 
 

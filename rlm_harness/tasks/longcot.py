@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rlm_harness.errors import InputError
-from rlm_harness.reading import read_rows
+from rlm_harness.reading import read_rows, user_path
 from rlm_harness.records import Task, TaskSet
 from rlm_harness.tasks.questions import read_questions
 
@@ -26,7 +26,7 @@ def load_longcot(
         revision = revision or REVISION
         folder = fetch(revision, files)
     elif revision is None:
-        folder = _data_folder(Path(data).expanduser(), files)
+        folder = _data_folder(user_path(data), files)
     else:
         raise InputError("--data and --revision each say which LongCoT files to use; give only one of them.")
     loaded = {name: _read(folder / name) if (folder / name).exists() else [] for name in files}

@@ -1,16 +1,18 @@
 """The tables of task sources. A new source is one module and one line here."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from rlm_harness.errors import InputError
-from rlm_harness.reading import Row, keys_beside_records, read_rows
+from rlm_harness.reading import Row, keys_beside_records, read_rows, user_path
 from rlm_harness.records import Task, TaskSet
 from rlm_harness.tasks import generated, questions, yaml_rows
 from rlm_harness.tasks.cases import written
 from rlm_harness.tasks.cases.generated import generate_cases
 from rlm_harness.tasks.longcot import BENCHMARKS, load_longcot
+from rlm_harness.tasks.suspicions import question_warnings
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Source:
 class FileFormat:
     fits: Callable[[list[Row]], bool]
     read: Callable[[Path, list[Row]], Sequence[Task]]
+    warnings: Callable[[Path, list[Row]], Sequence[str]] = lambda path, rows: ()
 
 
 def _longcot(name: str) -> Source:
@@ -57,7 +60,7 @@ SOURCES: dict[str, Source] = {
 # The first that fits reads the file, so the general one stays last.
 FILE_FORMATS: list[FileFormat] = [
     FileFormat(written.holds_cases, written.read_cases),
-    FileFormat(lambda rows: True, questions.read_questions),
+    FileFormat(lambda rows: True, questions.read_questions, question_warnings),
 ]
 
 
@@ -71,7 +74,7 @@ def load_tasks(
     per_horizon: int | None = None,
 ) -> TaskSet:
     """Load a named set, such as `longcot-mini` or `generated`, or a file of questions or cases."""
-    chosen = SOURCES.get(str(source).strip().lower()) or _file_source(Path(source).expanduser())
+    chosen = SOURCES.get(str(source).strip().lower()) or _file_source(user_path(source))
     options = Options(data, revision, seed, horizons, per_horizon)
     for option, flag in {"revision": "--revision", "horizons": "--horizon", "per_horizon": "--per-horizon"}.items():
         if getattr(options, option) is not None and option not in chosen.takes:
@@ -81,11 +84,11 @@ def load_tasks(
 
 
 def _file_source(path: Path) -> Source:
-    if path.is_dir():
+    if os.path.isdir(path):
         raise InputError(
             f"{path} is a folder; give a file of questions or cases, or --tasks longcot-mini --data {path}."
         )
-    if not path.exists():
+    if not os.path.exists(path):
         raise InputError(f"{path} is neither a file nor a task set; give a file, or one of {', '.join(SOURCES)}.")
     return Source(lambda _: _load_file(path))
 
@@ -94,10 +97,11 @@ def _load_file(path: Path) -> TaskSet:
     if path.suffix.lower() in yaml_rows.SUFFIXES:
         rows, beside = yaml_rows.read_yaml_rows(path)
     else:
-        rows, beside = read_rows(path, expect=questions.COLUMNS), keys_beside_records(path)
+        rows, beside = read_rows(path, expect=questions.COLUMNS, short_rows=False), keys_beside_records(path)
     if shared := sorted(beside & written.GRADED_BY) if written.holds_cases(rows) else ():
         raise InputError(f"{path}: `{shared[0]}` stands outside the cases and would apply to none; move it into each.")
     if not rows:
         raise InputError(f"{path} holds no questions; give each a row with `prompt` and `answer`, or write cases.")
     file_format = next(candidate for candidate in FILE_FORMATS if candidate.fits(rows))
-    return TaskSet(name=path.name, tasks=tuple(file_format.read(path, rows)))
+    tasks = tuple(file_format.read(path, rows))
+    return TaskSet(name=path.name, tasks=tasks, warnings=tuple(file_format.warnings(path, rows)))

@@ -159,3 +159,23 @@ def test_responses_may_answer_a_file_of_questions(tmp_path, write):
 def test_a_bad_file_is_refused_with_its_cause(data, write, rows, message):
     with pytest.raises(InputError, match=message):
         import_responses(write(*rows), data=data)
+
+
+def test_an_option_that_the_file_stays_within_still_settles_its_ids(data, write):
+    (data / "math/medium.json").write_text((data / "math/easy.json").read_text())
+    (data / "math/easy.json").write_text((data / "math/easy.json").read_text().replace('"1"', '"9"'))
+    (data / "chess/easy.json").write_text((data / "chess/easy.json").read_text().replace('"2"', '"8"'))
+    file = write(said("1", 10), said("2", "[7, 8]"), said("v1", 1001))
+    imported = import_responses(file, data=data, domains=["chess"], difficulties=["easy"])
+    assert [(each.task, each.grade.correct) for each in imported.results] == [("chess/easy/1", True)]
+    with pytest.raises(InputError, match=r"chess/easy/1 and math/medium/1.*goes beyond --domain$"):
+        import_responses(file, data=data, domains=["chess"])
+
+
+def test_claims_that_differ_from_official_are_pointed_out(data, write):
+    claims = [said("v1", 1001, correct=True), said("v2", 0, correct=True), said("v3", 1003, correct="false")]
+    rows = [said("nope", 1, correct=True), *claims, said("v4", 0, correct=True), said("v5", 1005)]
+    assert import_responses(write(*rows), data=data).notes[0] == (
+        "The file claims 3 of 4 correct, and `official` passes 2. They differ on 3: v2, v3, v4."
+    )
+    assert not any("claims" in note for note in import_responses(write(claims[0]), data=data).notes)

@@ -4,6 +4,8 @@ import pytest
 
 from rlm_harness.errors import InputError
 from rlm_harness.tasks import load_tasks
+from tests.support.cli import cli
+from tests.support.server import ScriptedServer
 
 
 @pytest.fixture
@@ -54,6 +56,7 @@ def test_an_id_may_repeat_across_domains(load):
         ('[{"prompt": ["a"], "answer": 1}]', "line 1: the question is not text"),
         ("prompt,answer,horizon\na,1,1.000\n", "line 2: the horizon is '1.000'"),
         ("prompt,answer,horizon\na,1,0\n", "line 2: the horizon is '0'"),
+        ("id,prompt,answer,domain\n1,a,1,x\nb,2,x\n", "line 3: fewer cells than the header's 4"),
         ("prompt,answer\n", "holds no questions"),
         ("", "holds no questions"),
     ],
@@ -71,3 +74,50 @@ def test_an_unknown_source_lists_the_known_ones():
 def test_an_option_that_would_be_ignored_is_refused(load):
     with pytest.raises(InputError, match="--horizon does not apply"):
         load("prompt,answer\na,1\n", horizons=[3])
+
+
+@pytest.mark.parametrize(
+    "column", ["context", "Choices", "option A", "B", "answer_choices", "ending2", "system_prompt", "image_path"]
+)
+def test_a_column_that_looks_like_part_of_the_question_is_pointed_out(load, column):
+    rows = [{"prompt": "Who?", "answer": 1, column: None}, {"prompt": "Which?", "answer": 1, column: ["cod", "cat"]}]
+    (warning,) = load("\n".join(map(json.dumps, rows)), "mine.jsonl").warnings
+    assert f"will not see `{column.lower().replace(' ', '_')}` (line 2)" in warning
+
+
+def test_notes_on_a_question_and_parts_that_it_repeats_get_no_warning(load):
+    notes = dict.fromkeys(("source", "solution", "context_length", "answer_text", "question_type", "doc_id"), "x")
+    row = {"prompt": "A cod or\na cat?", "answer": 1, "choices": {"A": "cod or a", "B": "cat"}, "problem": {"n": 1}}
+    assert load(json.dumps(row | notes), "mine.jsonl").warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("row", "warned"),
+    [
+        ("What is 1,000 + 1?,1001", True),
+        ("Double 12,000,24000", True),
+        ("In France, name the capital,Paris", True),
+        ('"What is 1,000 + 1?",1001,sums', False),
+        ("Add 100 and 23,123,sums", False),
+        ("Ask for a name.,Who are you?,words", False),
+        ('"Ask for a name",Who are you?,words', False),
+    ],
+)
+def test_a_row_that_a_comma_shifted_into_the_header_s_width_is_pointed_out(load, row, warned):
+    warnings = load(f"question,answer,domain\n{row}\n").warnings
+    assert ["line 2: the answer reads like the end" in each for each in warnings] == [True] * warned
+
+
+def test_a_file_s_warning_reaches_a_dry_run_and_a_run(tmp_path):
+    (path := tmp_path / "mine.csv").write_text("context,question,answer\nBob signed.,Who signed?,Bob\n")
+    with ScriptedServer(lambda request: "solution = Bob") as server:
+        given = ("run", "--tasks", path, "--policy", "no-tools", "--model", "openai/m", "--base-url", server.url)
+        assert "will not see `context`" in cli(*given, "--dry-run").stdout
+        assert "will not see `context`" in cli(*given, "--out", tmp_path / "run").stderr
+
+
+@pytest.mark.parametrize("path", ["~nobody-here/a.csv", "a\0b", pytest.param("a" * 5000, id="long")])
+def test_an_unusable_path_is_bad_input(path):
+    for source, data in ((path, None), ("longcot-mini", path)):
+        with pytest.raises(InputError):
+            load_tasks(source, data=data)
