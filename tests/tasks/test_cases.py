@@ -113,7 +113,7 @@ def test_yaml_anchors_and_merges_work(tmp_path):
         ("id: a\nturns: &loop [*loop]", "holds itself"),
         ("id: a\nturns: [Hi]\nrubric: [Is kind.]", "unknown key 'rubric'"),
         ("id: a\nturn: [Hi]", "unknown key 'turn'; write turns"),
-        ("id: a\nturns: [Hi]\noverall: none", "overall: component 1: this is not a mapping"),
+        ("id: a\nturns: [Hi]\noverall: none", "overall: component 1: 'none' is one word"),
         ("id: a\nturns: [Hi]\noverall: []", "no component to judge"),
         ("id: a\nturns: [Hi]\noverall: [default, default]", "two components have the id"),
         ("id: a\nturns: [Hi]\noverall: [Is kind., Is kind.]", "lists 'Is kind.' twice"),
@@ -188,8 +188,8 @@ def test_a_pdf_gives_its_text_by_page_and_loses_pictures_only_if_told_to(tmp_pat
     ("name", "content", "said"),
     [
         ("scan.pdf", lambda: pdf(picture=True), "has no text to extract"),
-        ("mixed.pdf", lambda: joined(pdf("One."), pdf("Two.", picture=True)), r"would not see \(page 2\)"),
-        ("drawn.pdf", lambda: joined(pdf("One."), pdf()), r"would not see \(page 2\)"),
+        ("mixed.pdf", lambda: joined(pdf("One."), pdf("Two.", picture=True)), r"would not see: pictures \(page 2\)"),
+        ("drawn.pdf", lambda: joined(pdf("One."), pdf()), r"would not see: pictures \(page 2\)"),
         ("locked.pdf", lambda: joined(pdf("One."), password="secret"), "needs a password"),
         ("torn.pdf", lambda: pdf("One.")[:200], "cannot be read"),
         ("torn.png", lambda: png()[:40], "is damaged"),
@@ -216,3 +216,17 @@ def test_a_comma_that_cuts_a_criterion_between_braces_is_named_with_its_remedy(t
     (path := tmp_path / "cases.yaml").write_text("id: a\nturns: [Hi]\noverall:\n  - {criterion: Says a, b and c}\n")
     with pytest.raises(InputError, match="put a text that has a comma in quotes"):
         load_tasks(path)
+
+
+@pytest.mark.parametrize("criterion", ["回答提到了花园房间。", "家賃を答える", "คำตอบระบุค่าเช่า", "Is\u00a0kind."])
+def test_a_criterion_needs_no_spaces(tmp_path, criterion):
+    (task,) = from_yaml(tmp_path, f"id: a\nturns: [{{user: Hi, rubric: [{criterion}]}}]\noverall: [{criterion}]")
+    assert [each.criterion for each in task.case.rubric] == [criterion, criterion]
+
+
+@pytest.mark.parametrize("word", ["Polite", "无", "なし", "нет"])
+def test_one_word_is_a_criterion_only_under_its_key(tmp_path, word):
+    with pytest.raises(InputError, match=f"is one word; write {{criterion: {word}}}"):
+        from_yaml(tmp_path, f"id: a\nturns: [Hi]\noverall: {word}")
+    (task,) = from_yaml(tmp_path, f"id: a\nturns: [Hi]\noverall: {{criterion: {word}}}")
+    assert task.case.rubric[0].criterion == word

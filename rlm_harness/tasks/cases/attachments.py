@@ -2,27 +2,23 @@
 
 import base64
 import io
-import logging
 import warnings
 from pathlib import Path, PureWindowsPath
 
 from rlm_harness.errors import InputError
 from rlm_harness.reading import read_text
 from rlm_harness.records.case import Attachment
+from rlm_harness.tasks.cases.pdf import pdf_text
 
 _IMAGE_TYPES = {"PNG": "png", "JPEG": "jpeg", "MPO": "jpeg", "GIF": "gif", "WEBP": "webp"}
 _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".heic", ".avif")
 _IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a")
 _OFFICE_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
 _MOST_IMAGE_BYTES = 20_000_000
-_PAGES_NAMED = 5
-
-# pypdf logs each flaw that it works around.
-logging.getLogger("pypdf").addHandler(logging.NullHandler())
 
 
 def read_attachment(cases: Path, written: str, *, text_only: bool = False) -> Attachment:
-    """`written` is relative to the folder of the file `cases`. `text_only` accepts a PDF without its pictures."""
+    """`written` is relative to the folder of the file `cases`. `text_only` accepts what is text in a PDF."""
     name = Path(written.replace("\\", "/")).as_posix()
     path = _inside(cases, name)
     try:
@@ -33,7 +29,7 @@ def read_attachment(cases: Path, written: str, *, text_only: bool = False) -> At
     if raw.startswith(b"version https://git-lfs"):
         raise InputError(f"the attachment {name!r} is a Git LFS pointer; run `git lfs pull` to fetch the file itself")
     if raw.startswith(b"%PDF-") or suffix == ".pdf":
-        return Attachment(name=name, kind="text", content=_pdf_text(name, raw, text_only))
+        return Attachment(name=name, kind="text", content=pdf_text(name, raw, text_only))
     if raw.startswith(_IMAGE_STARTS) or suffix in _IMAGE_SUFFIXES:
         return Attachment(name=name, kind="image", content=image_url(_image_type(name, raw), raw))
     if raw.startswith(_OFFICE_STARTS):
@@ -90,35 +86,3 @@ def _image_type(name: str, raw: bytes) -> str:
 
 def _readers() -> list[str]:
     return [name for name in _IMAGE_TYPES if name != "MPO"]
-
-
-def _pdf_text(name: str, raw: bytes, text_only: bool) -> str:
-    import pypdf
-
-    try:
-        pages = list(pypdf.PdfReader(io.BytesIO(raw)).pages)
-        texts = [page.extract_text().strip() for page in pages]
-        # A page that paints something and yields no text is a scan, a drawing, or text turned into outlines.
-        lost = [
-            number
-            for number, (page, text) in enumerate(zip(pages, texts, strict=True), 1)
-            if not text_only and (len(page.images) or (not text and _paints(page.get_contents())))
-        ]
-    except pypdf.errors.FileNotDecryptedError:
-        raise InputError(f"the PDF {name!r} needs a password; save a copy without one") from None
-    except Exception as error:  # a damaged file can fail anywhere in the parser
-        raise InputError(f"the PDF {name!r} cannot be read ({type(error).__name__}); save it again") from None
-    if not any(texts):
-        raise InputError(f"the PDF {name!r} has no text to extract; run OCR on it, or attach its pages as images")
-    if lost:
-        listed = ", ".join(map(str, lost[:_PAGES_NAMED])) + (" and more" if lost[_PAGES_NAMED:] else "")
-        raise InputError(
-            f"the PDF {name!r} has pictures that a model would not see (page {listed}); attach those that matter as "
-            f"images, and write this attachment as {{path: {name}, text_only: true}}"
-        )
-    return "\n\n".join(f"[page {number}]\n{text}" for number, text in enumerate(texts, 1))
-
-
-def _paints(contents: object) -> bool:
-    painting = (b"f", b"f*", b"F", b"S", b"s", b"B", b"B*", b"b", b"b*", b"sh", b"Do")
-    return any(operator in painting for _, operator in getattr(contents, "operations", ()))

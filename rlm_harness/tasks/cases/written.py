@@ -1,6 +1,7 @@
 """Turns the records of a user's file into cases. docs/case-format.md describes the format."""
 
 import difflib
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ _COMPONENT_KEYS = ("criterion", "category", "failure_mode", "id")
 _ATTACHMENT_KEYS = ("path", "text_only")
 _ONLY_IN_CASES = {"turns", "turn", "overall", "rubric", "task_type"}
 _SWITCHES = {"true": True, "yes": True, "false": False, "no": False, "": False}
+_UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 
 
 def holds_cases(rows: Sequence[Row]) -> bool:
@@ -94,8 +96,13 @@ class _Reader:
                 yield from default_overall()
                 continue
             with _at(f"component {number}"):
-                # Bare text is no criterion here, or `overall: none` would be put to the judges as one.
-                fields = _mapping(item, _COMPONENT_KEYS, bare="criterion" if " " in str(item).strip() else None)
+                # Else `overall: none` would be put to the judges as a criterion.
+                if isinstance(item, str) and _is_one_word(item):
+                    word = item.strip()[:60]
+                    raise InputError(
+                        f"{word!r} is one word; write {{criterion: {word}}} if it is a criterion, or [] for none"
+                    )
+                fields = _mapping(item, _COMPONENT_KEYS, bare="criterion")
                 if not (criterion := _text(fields, "criterion")):
                     raise InputError("no `criterion`; say there what a passing answer does")
                 component = Component(
@@ -138,6 +145,12 @@ def _mapping(item: Any, keys: Collection[str], *, bare: str | None = None) -> di
             comma = ", or put a text that has a comma in quotes" if value in (None, "") else ""
             raise InputError(f"unknown key {key[:60]!r}; {_suggestion(key, keys)}{comma}")
     return fields
+
+
+def _is_one_word(text: str) -> bool:
+    """In a script without spaces, a word such as "none" takes one or two characters."""
+    unspaced = sum(unicodedata.name(char, "").startswith(_UNSPACED_SCRIPTS) for char in text)
+    return len(text.split()) == 1 and not (unspaced and len(text.strip()) > 2)
 
 
 def _items(fields: dict[str, Any], name: str) -> list[Any]:
