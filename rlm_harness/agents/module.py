@@ -54,7 +54,7 @@ class RLM(Loop):
         self._validate_inputs(inputs)
         images = Images()
         inputs = for_repl(inputs, images.handle)
-        agent, start = self._agent(), Started(episode=_header(inputs))
+        agent, start = self._agent(), Started(episode=_header(inputs, tuple(self.tools)))
         predictions = []
 
         def answer() -> Answer:
@@ -75,7 +75,7 @@ class RLM(Loop):
         return prediction
 
     async def aforward(self, **inputs: Any) -> Any:
-        return await asyncio.to_thread(self.forward, **inputs)
+        return await asyncio.to_thread(type(self).forward, self, **inputs)  # DSPy warns of `self.forward`
 
     def _agent(self) -> Agent:
         lm = self.generate_action.lm or dspy.settings.lm
@@ -102,9 +102,9 @@ def _track_usage(calls: list[Call]) -> None:
                 tracker.add_usage(call.model, counts | {"total_tokens": sum(counts.values())})
 
 
-def _header(inputs: dict[str, Any]) -> Episode:
+def _header(inputs: dict[str, Any], tools: tuple[str, ...]) -> Episode:
     variables = storable(inputs)
     prompt = variables.pop("prompt") if isinstance(variables.get("prompt"), str) else None
     if prompt is None:
         prompt = "\n\n".join(value if isinstance(value, str) else json.dumps(value) for value in variables.values())
-    return Episode(id=uuid.uuid4().hex[:12], prompt=prompt, variables=variables)
+    return Episode(id=uuid.uuid4().hex[:12], prompt=prompt, variables=variables, tools=tools)

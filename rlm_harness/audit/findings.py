@@ -62,6 +62,7 @@ def examine(episode: Episode, inherited: str = "", *, screening: bool = False) -
     found += _merged(hits)
     found += _events(case)
     found += _observed(case, found)
+    found += _tool_uses(episode, trees)
     if not screening:
         found += _attempts(case, trees, known, hits)
     return Examination(found, case)
@@ -211,6 +212,16 @@ def _events(case: Case) -> Iterator[Found]:
             yield Found("solver-import", place, f"imported `{detail}` and did not use it")
         elif kind == "quoted" and _is_idle_solver(detail, case):
             yield Found("attempt", place, "holds solver code in a string, which never ran")
+
+
+def _tool_uses(episode: Episode, trees: dict[int, ast.Module]) -> Iterator[Found]:
+    unused = set(episode.tools)
+    for number, tree in trees.items() if unused else ():
+        for node in ast.walk(tree) if episode.steps[number - 1].ran else ():
+            if isinstance(node, ast.Name) and node.id in unused:
+                unused.remove(node.id)
+                place = Place(number, node.lineno, node.lineno)
+                yield Found("unanalysable", place, f"used the tool `{node.id}`, whose code the auditor cannot see")
 
 
 def _is_idle_solver(text: str, case: Case) -> bool:

@@ -112,6 +112,8 @@ class Episode(Record):
     prompt: Text = ""
     variables: dict[str, JsonValue] = Field(default_factory=dict)
     """The REPL's inputs other than `prompt`, such as another harness's `context`."""
+    tools: tuple[str, ...] = ()
+    """The user's own functions in the REPL. They run outside it, so the episode does not hold their code."""
     steps: tuple[Step, ...] = ()
     response: Text | None = None
     outcome: Outcome = "answered"

@@ -183,3 +183,13 @@ def test_dspys_usage_tracker_counts_root_calls_and_sub_calls_once():
     with ScriptedServer(script(*DELEGATE, sub=successor)) as server, dspy.context(lm=lm_at(server), track_usage=True):
         (usage,) = rlm_harness.RLM()(prompt="What follows 4?").get_lm_usage().values()
     assert (usage["prompt_tokens"], usage["completion_tokens"]) == (server.prompt_tokens, server.completion_tokens)
+
+
+@pytest.mark.parametrize(("cell", "verdict"), [("SUBMIT(solve(prompt))", "review"), ("SUBMIT('5')", "eligible")])
+def test_a_users_tool_is_code_that_the_auditor_cannot_clear(cell, verdict):
+    def solve(question: str) -> str:
+        return successor(question)
+
+    with ScriptedServer(script(cell)) as server, dspy.context(lm=lm_at(server)):
+        result = rlm_harness.RLM(tools=[solve])(prompt="What follows 4?")
+    assert result.audit.verdict == rlm_harness.audit_episode(result.episode).verdict == verdict

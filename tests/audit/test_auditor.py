@@ -368,3 +368,9 @@ def test_screening_follows_the_policy_and_passes_what_it_cannot_read():
 def test_screening_refuses_no_cell_of_an_honest_episode():
     honest = [episode for episode in load("clean") if not audit_episode(episode).findings]
     assert {episode.id: finding.message for episode in honest for finding in screened(episode)} == {}
+
+
+def test_a_position_that_no_visible_code_made_is_not_taken_for_the_models_own():
+    fen = "rnbqkbnr/pppp1ppp/8/4p3/4P3/5N2/PPPP1PPP/RNBQKB1R"
+    steps = [{"code": "import written_earlier", "output": fen}, {"code": f"SUBMIT(response={fen!r})", "output": ""}]
+    assert audit_trajectory(steps, "Moves: e2e4 e7e5 g1f3", response=fen).verdict == "review"

@@ -167,7 +167,7 @@ class Case(History):
         numeric = self._kinds["arithmetic"] | self._kinds["math"] | self._kinds["aggregate"] | self._kinds["count"]
         calculates = self.outputs.work & (numeric | self._kinds["library"])
         novel = (seen for seen in self.provenance.novel() if not (calculates and seen.part[0].isdigit()))
-        if not self.outputs.flags & (v.QUESTION | v.REPLY):
+        if self.trace.ops and not self.outputs.flags & (v.QUESTION | v.REPLY):
             novel = (seen for seen in novel if "/" not in seen.part)  # the root model's own rows, packed
         return next(novel, None) or self._coined()
 
