@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from rlm_harness.records import Task
 from rlm_harness.tasks import known_bad
 
 _ALIASES = {"prompt": ("prompt", "question"), "question_id": ("question_id", "id")}
+# As R, NumPy and spreadsheets write a missing number.
+_GAPS = ("", "na", "nan", "n/a", "#n/a")
 COLUMNS = ("prompt", "question", "answer", "question_id", "id", "domain", "difficulty", "template", "horizon")
 
 
@@ -92,9 +95,11 @@ def _problem(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _horizon(fields: dict[str, Any]) -> int | None:
-    text = _label(fields, "horizon")
-    if not text:
+    text = unicodedata.normalize("NFKC", _label(fields, "horizon"))
+    if text.lower() in _GAPS:
         return None
+    if re.fullmatch(r"[0-9](?:\.[0-9]{1,18})?[eE]\+?0?[0-8]", text) and float(text).is_integer():
+        text = str(int(float(text)))
     # A data frame writes 12.0 once a column has a gap. "1.000" may be one or a thousand.
     if not (whole := re.fullmatch(r"0*([1-9][0-9]{0,8})(?:[.,]00?)?", text)):
         raise InputError(f"the horizon is {text[:30]!r}; write a whole number of steps from 1, in digits alone")

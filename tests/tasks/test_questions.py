@@ -40,6 +40,11 @@ def test_domains_that_differ_in_case_are_one(load):
     assert [task.domain for task in load("prompt,answer,domain\na,1,Chess\nb,2,chess \n").tasks] == ["Chess", "Chess"]
 
 
+@pytest.mark.parametrize(("text", "horizon"), [("1.2E+03", 1200), ("1e+05", 10**5), ("１２", 12), ("NA", None)])
+def test_a_horizon_is_read_as_spreadsheets_and_r_write_it(load, text, horizon):
+    assert load(f"prompt,answer,horizon\na,1,{text}\n").tasks[0].horizon == horizon
+
+
 def test_an_id_may_repeat_across_domains(load):
     assert len(load("id,prompt,answer,domain\n1,a,1,x\n1,b,2,y\n").tasks) == 2
 
@@ -55,6 +60,7 @@ def test_an_id_may_repeat_across_domains(load):
         ("prompt,question,answer\na,b,1\n", "line 2: `prompt` and `question` differ"),
         ('[{"prompt": ["a"], "answer": 1}]', "line 1: the question is not text"),
         ("prompt,answer,horizon\na,1,1.000\n", "line 2: the horizon is '1.000'"),
+        ("prompt,answer,horizon\na,1,1.25e1\n", "line 2: the horizon is '1.25e1'"),
         ("prompt,answer,horizon\na,1,0\n", "line 2: the horizon is '0'"),
         ("id,prompt,answer,domain\n1,a,1,x\nb,2,x\n", "line 3: fewer cells than the header's 4"),
         ("prompt,answer\n", "holds no questions"),

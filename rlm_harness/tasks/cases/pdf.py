@@ -117,6 +117,8 @@ class _Document:
         value = _value(field)
         if _get(field.get("/MK"), "/I") is not None or (value == "" and _shows_something(widget)):
             self.lost["form fields that hold no text"].add(page)
+        elif value and re.search("[\0\ufffd]", value):
+            self.lost["damaged form values"].add(page)
         elif value is not None and (name, value) not in self._fields:
             label = _text(field.get("/TU")) or name
             self.lines[page].append(f'[{_hidden(widget)}form field "{label}"] {value or "(empty)"}')
@@ -172,6 +174,9 @@ def _text(value: Any) -> str:
 
     if isinstance(value, StreamObject):
         value = value.get_data()
+    elif isinstance(value, NameObject) and value.startswith(r"/\376\377"):
+        # LaTeX names a radio button's states with the escapes of a UTF-16 string.
+        value = value[1:].encode().decode("unicode_escape").encode("latin-1")
     if isinstance(value, bytes):
         value = value.decode("utf-8-sig") if value.startswith(b"\xef\xbb\xbf") else create_string_object(bytes(value))
     if isinstance(value, bytes):
