@@ -99,6 +99,11 @@ def test_what_has_no_text_is_refused_or_else_named_in_the_text(annotation, root,
     assert added(raw, text_only=True).endswith(f"[not shown: {kind}]")
 
 
+def test_a_lost_field_is_named_on_its_page_only():
+    raw = pdf("<< /Subtype /Widget /V <FEFFFEFF000054> >>", annotations=[5], root="/AcroForm << /Fields [5 0 R] >>")
+    assert added(raw, text_only=True) == "[not shown: damaged form values]"
+
+
 def test_a_highlight_keeps_its_comment():
     raw = pdf(annotations=["/Subtype /Highlight /Contents (Too high)"])
     assert added(raw, text_only=True) == "[comment] Too high\n[not shown: highlights]"

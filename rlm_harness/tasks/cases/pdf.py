@@ -115,6 +115,8 @@ class _Document:
         field = {key: _get(node, key) for node in reversed(lineage) for key in node}
         name = ".".join(filter(None, (_text(_get(node, "/T")) for node in reversed(lineage))))
         value = _value(field)
+        if page is None and (name, value) in self._fields:
+            return
         if _get(field.get("/MK"), "/I") is not None or (value == "" and _shows_something(widget)):
             self.lost["form fields that hold no text"].add(page)
         elif value and re.search("[\0\ufffd]", value):
