@@ -18,8 +18,8 @@ from rlm_sandbox import handover
 from rlm_sandbox.kernel.limits import drop_privileges
 
 sender, crowd = socket.socketpair()
-socket.send_fds(sender, [b"x"], [os.open(os.devnull, os.O_RDONLY)] * 100)
-resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+socket.send_fds(sender, [b"x"], [os.open(os.devnull, os.O_RDONLY)] * 250)
+resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
 drop_privileges(0)  # root is exempt
 ours, theirs = socket.socketpair()
 """
