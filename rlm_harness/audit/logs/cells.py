@@ -3,10 +3,14 @@
 import ast
 import re
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 from rlm_harness.records import CellStatus, Step
 
+RECURSES = re.compile(r"^[^#\n]*\brlm_query(?:_batched)?\(", re.MULTILINE)
+_SUB_AGENT = re.compile(r"^[^#\n]*\bdspy\.(?:RLM|CodeAct|ProgramOfThought)\(", re.MULTILINE)
+SUBMITS = re.compile(r"\b(?:SUBMIT|FINAL|FINAL_VAR|submit)\(|[\"']ready[\"']")
 _LARGEST_PARSED = 1_000_000
 _EXCEPTION = r"(?:[\w.]+\.)?(?:[A-Z]\w*(?:Error|Exception)|Exception|StopIteration|KeyboardInterrupt|SystemExit)"
 _LAST_LINE_ERROR = re.compile(rf"(?:Error: )?{_EXCEPTION}(?::|$)")
@@ -50,6 +54,19 @@ def unseen_step(what: str, code: str = "", **fields: Any) -> Step:
 
 def is_unseen(step: Step) -> bool:
     return step.ran and step.code.startswith("<")
+
+
+def unlogged_agents(steps: Sequence[Step]) -> list[Step]:
+    hidden = any(step.ran and _hides_children(step) for step in steps)
+    return [unseen_step("a sub-agent with its own REPL was started, and its code is not in the log")] if hidden else []
+
+
+def _hides_children(step: Step) -> bool:
+    if step.children:
+        return False
+    if "dspy." in step.code and _SUB_AGENT.search(step.code):
+        return True
+    return "rlm_query" in step.code and not step.subcalls and bool(RECURSES.search(step.code))
 
 
 def error_in(output: str) -> str:

@@ -6,18 +6,20 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
-from rlm_harness.audit.logs.cells import python_step, unseen_step
+from rlm_harness.audit.logs.cells import SUBMITS, error_in, python_step, unlogged_agents, unseen_step
 from rlm_harness.audit.logs.entries import Damaged, Entry, Raw, Shape, as_text, entry, first_of, plain
+from rlm_harness.audit.logs.modules import imports_of_own_modules
+from rlm_harness.audit.logs.reply_text import holds_code
+from rlm_harness.audit.logs.strays import stray_steps
 from rlm_harness.errors import InputError
 from rlm_harness.records import Call, Episode, Step
 
-_FENCED = re.compile(r"\s*```(?:python3?|py|repl)?[ \t]*\r?\n(.*?)\r?\n```\s*", re.DOTALL)
-_SUBMITS = re.compile(r"\b(?:SUBMIT|FINAL|FINAL_VAR|submit)\(|[\"']ready[\"']")
-_SUB_AGENT = re.compile(r"^[^#\n]*\bdspy\.(?:RLM|CodeAct|ProgramOfThought)\(", re.MULTILINE)
-_RECURSES = re.compile(r"^[^#\n]*\brlm_query(?:_batched)?\(", re.MULTILINE)
+_FENCED = re.compile(r"\s*```(?i:python3?|py|repl)?[ \t]*\r?\n(.*?)\r?\n```\s*", re.DOTALL)
 _INPUTS = ("question", "query", "context")
+_READ = {"trajectory", "variables", "inputs", "prompt", "response", "final_answer", "answer", *_INPUTS}
+_ACTING_KEY = re.compile(r"code|tool|action|command|cmd|script|cell", re.IGNORECASE)
 
 
 class _Subcall(Shape):
@@ -26,6 +28,8 @@ class _Subcall(Shape):
 
 
 class _Step(Shape):
+    model_config = ConfigDict(extra="allow")
+
     code: str | None
     reasoning: Any = ""
     output: Any = ""
@@ -89,8 +93,12 @@ def _episode(value: Any, child_id: str = "") -> Episode:
     logged = _Trajectory.model_validate(record).trajectory
     id = as_text(record.get("id")) or child_id
     steps = [_step(step, f"{id}/{number}") for number, step in enumerate(logged, 1)]
-    if any(step.ran and _hides_children(step) for step in steps):
-        steps.append(unseen_step("a sub-agent with its own REPL was started, and its code is not in the log"))
+    steps += unlogged_agents(steps)
+    steps += imports_of_own_modules(steps)
+    extras = [step.model_extra for step in logged]
+    steps += stray_steps(
+        {key: item for key, item in record.items() if key not in _READ} | {"trajectory": extras}, steps
+    )
     given = first_of(record, "variables", "inputs")
     variables = {key: record[key] for key in _INPUTS if key in record} | (given if isinstance(given, dict) else {})
     prompt = variables.pop("prompt", None)
@@ -103,7 +111,7 @@ def _episode(value: Any, child_id: str = "") -> Episode:
         variables=plain(variables),
         steps=tuple(steps),
         response=response,
-        submitted=response is not None and any(step.status == "ok" and _SUBMITS.search(step.code) for step in steps),
+        submitted=response is not None and any(step.status == "ok" and SUBMITS.search(step.code) for step in steps),
         domain=as_text(record.get("domain")),
         source="dspy",
         subcalls_recorded=all(step.subcalls is not None for step in logged),
@@ -114,6 +122,9 @@ def _step(step: _Step, id: str) -> Step:
     code = step.code or ""
     fenced = _FENCED.fullmatch(code)
     output = "\n".join(map(as_text, step.output)) if isinstance(step.output, list) else as_text(step.output)
+    if not code.strip() and _ran_something_else(step, output):
+        what = "a step has an output, and its code is not under `code`"
+        return unseen_step(what, as_text(step.model_extra or ""), output=output, reasoning=as_text(step.reasoning))
     return python_step(
         fenced[1] if fenced else code,
         output,
@@ -126,12 +137,10 @@ def _step(step: _Step, id: str) -> Step:
     )
 
 
-def _hides_children(step: Step) -> bool:
-    if step.children:
-        return False
-    if "dspy." in step.code and _SUB_AGENT.search(step.code):
+def _ran_something_else(step: _Step, output: str) -> bool:
+    if any(_ACTING_KEY.search(key) and holds_code(as_text(item)) for key, item in (step.model_extra or {}).items()):
         return True
-    return "rlm_query" in step.code and not step.subcalls and bool(_RECURSES.search(step.code))
+    return step.code is None and bool(output.strip()) and not error_in(output)
 
 
 def _final(steps: list[Step]) -> str | None:

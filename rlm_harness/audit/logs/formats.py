@@ -67,6 +67,11 @@ def _entries(path: Path) -> Iterator[Entry | Damaged]:
     before: list[Raw | Damaged] = []
     for raw in records:
         before.append(raw)
+        if isinstance(raw, Raw) and _is_evidence(raw.value):
+            raise InputError(
+                f"{path} is the evidence file that `export` writes beside a submission: it holds verdicts, but not "
+                "the outputs and replies that an audit needs; give the run's folder instead"
+            )
         if isinstance(raw, Raw) and (importer := _importer(raw.value)):
             return importer(chain(before, records))
     if looks_like_json and path.suffix.lower() == ".py" and (script := script_episode(path, text)):
@@ -86,13 +91,17 @@ def _text(path: Path) -> str:
     return "\n".join("{?" if _NOT_TEXT.search(line) else line for line in decoded)
 
 
+def _is_evidence(value: Any) -> bool:
+    return isinstance(value, dict) and {"auditor_version", "verdicts", "episodes"} <= value.keys()
+
+
 def _importer(value: Any) -> Importer | None:
     return next((read for recognises, read in FORMATS.values() if recognises(value)), None)
 
 
 def _unwrapped(raw: Raw | Damaged) -> list[Raw | Damaged]:
     """The episodes of an object such as `{"results": [...]}`."""
-    if isinstance(raw, Damaged) or not isinstance(raw.value, dict) or _importer(raw.value):
+    if isinstance(raw, Damaged) or not isinstance(raw.value, dict) or _importer(raw.value) or _is_evidence(raw.value):
         return [raw]
     lists = [items for items in raw.value.values() if isinstance(items, list) and any(map(_importer, items))]
     if len(lists) != 1:

@@ -1,16 +1,19 @@
 """Inspect AI logs. Each sample and epoch is an episode."""
 
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import Any
 
 from pydantic import Field
 
-from rlm_harness.audit.logs.chat import Message, chat_episode, tool_call
+from rlm_harness.audit.logs.chat import chat_episode
 from rlm_harness.audit.logs.entries import Damaged, Entry, Raw, Shape, as_text, entry
+from rlm_harness.audit.logs.history import History
+from rlm_harness.audit.logs.messages import Message, ToolCall
 from rlm_harness.records import Episode
 
 _ATTACHMENT = "attachment://"
-_ACCOUNTED_FOR = {"tool", "init", "scorer", "scorers"}
+_NOT_THE_SOLVER = {"init", "scorer", "scorers"}
 
 
 class _Choice(Shape):
@@ -19,6 +22,18 @@ class _Choice(Shape):
 
 class _Output(Shape):
     choices: list[_Choice] = Field(default_factory=list)
+    completion: Any = None
+
+
+class _ModelEvent(Shape):
+    input: list[Message] | None = None
+    input_refs: list[tuple[int, int]] | None = None
+    """Ranges of the sample's pool of messages."""
+    output: _Output | None = None
+
+
+class _Pool(Shape):
+    messages: list[Message] = Field(default_factory=list)
 
 
 class _Sample(Shape):
@@ -26,7 +41,10 @@ class _Sample(Shape):
     epoch: int = 1
     messages: list[Message]
     events: list[dict[str, Any]] = Field(default_factory=list)
+    events_data: _Pool | None = None
+    output: _Output | None = None
     metadata: dict[str, Any] | None = None
+    store: Any = None
 
 
 def recognises(value: Any) -> bool:
@@ -54,10 +72,13 @@ def _is_log(value: Any) -> bool:
 def _episode(value: Any) -> Episode:
     attachments = value.get("attachments") if isinstance(value, dict) else None
     sample = _Sample.model_validate(_resolved(value, attachments) if isinstance(attachments, dict) else value)
-    events = list(_flattened(sample.events))
+    events = list(_solver_events(sample.events, {}, frozenset()))
+    commands = [event.get("cmd") for event, in_tool in events if event.get("action") == "exec" and not in_tool]
     return chat_episode(
-        _with_calls_from_events(sample.messages, events),
-        unseen=list(_commands_outside_tools(events)),
+        _history(sample, events),
+        answer=_answer(sample),
+        unseen=[f"the solver ran a command in the sandbox: {as_text(command)[:200]}" for command in commands],
+        elsewhere={"store": sample.store, "metadata": sample.metadata},
         id=f"{sample.id}" if sample.epoch == 1 else f"{sample.id}#{sample.epoch}",
         repeat=sample.epoch,
         domain=as_text((sample.metadata or {}).get("domain")),
@@ -75,48 +96,47 @@ def _resolved(value: Any, attachments: dict[str, Any]) -> Any:
     return value
 
 
-def _flattened(events: Any) -> Iterator[dict[str, Any]]:
+def _answer(sample: _Sample) -> str:
+    output = sample.output or _Output()
+    return as_text(output.completion) or next((choice.message.text for choice in output.choices), "")
+
+
+def _solver_events(
+    events: Any, spans: dict[str, frozenset[str]], around: frozenset[str]
+) -> Iterator[tuple[dict[str, Any], bool]]:
+    """The events outside set-up and scoring, each with whether a tool caused it.
+
+    Older logs have no spans: they mark each phase with a pair of `step` events, and nest a tool's events in its own.
+    """
+    phases: list[str] = []
     for event in events if isinstance(events, list) else ():
-        if isinstance(event, dict):
-            yield event
-            yield from _flattened(event.get("events"))
-
-
-def _with_calls_from_events(messages: list[Message], events: list[dict[str, Any]]) -> list[Message]:
-    """Add the calls that `messages` lacks, as after a sub-agent or a trimmed history, each where it happened."""
-    places = {as_text(tool_call(call)[0]): n for n, message in enumerate(messages) for call in message.tool_calls or ()}
-    place = next((n for n, message in enumerate(messages) if message.role == "assistant"), len(messages))
-    added: dict[int, list[Message]] = {}
-    for id, (call, result) in _calls(events).items():
-        if id not in places:
-            added.setdefault(place, []).extend([Message(role="assistant", tool_calls=[call]), result])
+        if not isinstance(event, dict):
             continue
-        place = places[id] + 1
-        while place < len(messages) and messages[place].role == "tool":
-            place += 1
-    return [message for n in range(len(messages) + 1) for message in (*added.get(n, ()), *messages[n : n + 1])]
+        kind = event.get("event")
+        if kind == "span_begin":
+            parents = spans.get(as_text(event.get("parent_id")), frozenset())
+            spans[as_text(event.get("id")) or "?"] = parents | {as_text(event.get("type"))}
+        elif kind == "step":
+            phase = "init" if event.get("name") == "init" else as_text(event.get("type"))
+            phases = [*phases, phase] if event.get("action") == "begin" else phases[:-1]
+        within = around.union(phases, spans.get(as_text(event.get("span_id")), ()))
+        if not within & _NOT_THE_SOLVER:
+            yield event, "tool" in within
+            yield from _solver_events(event.get("events"), spans, within | {as_text(kind)})
 
 
-def _calls(events: list[dict[str, Any]]) -> dict[str, tuple[dict[str, Any] | str, Message]]:
-    calls: dict[str, tuple[dict[str, Any] | str, Message]] = {}
-    for event in events:
+def _history(sample: _Sample, events: list[tuple[dict[str, Any], bool]]) -> History:
+    given = len(list(takewhile(lambda each: each.source == "input" or each.role == "system", sample.messages)))
+    history = History(sample.messages, given)
+    pool = (sample.events_data or _Pool()).messages
+    for event, in_tool in events:
         if event.get("event") == "tool":
             result = Message(role="tool", content=event.get("result"), error=event.get("error"))
-            calls[as_text(event.get("id"))] = event, result
-        elif event.get("event") == "model":  # a bridged agent runs its tools itself, with no tool event
-            for choice in _Output.model_validate(event.get("output") or {}).choices:
-                for call in choice.message.tool_calls or ():
-                    calls.setdefault(as_text(tool_call(call)[0]), (call, Message(role="tool")))
-    return calls
-
-
-def _commands_outside_tools(events: list[dict[str, Any]]) -> Iterator[str]:
-    """A solver can run a model's code in the sandbox with no tool call."""
-    accounted = {""}
-    for event in events:
-        if event.get("event") == "span_begin":
-            parent = as_text(event.get("parent_id"))
-            if as_text(event.get("type")) in _ACCOUNTED_FOR or (parent and parent in accounted):
-                accounted.add(as_text(event.get("id")))
-        elif event.get("action") == "exec" and as_text(event.get("span_id")) not in accounted:
-            yield f"the solver ran a command in the sandbox: {as_text(event.get('cmd'))[:200]}"
+            call = ToolCall(event.get("id"), as_text(event.get("function")), event.get("arguments"), result)
+            history.add_result(call)
+        elif event.get("event") == "model":
+            model = _ModelEvent.model_validate(event)
+            request = model.input or [each for start, end in model.input_refs or () for each in pool[start:end]]
+            answers = [choice.message for choice in (model.output or _Output()).choices]
+            history.add(request, answers, is_subcall=in_tool)
+    return history

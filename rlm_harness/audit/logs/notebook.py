@@ -7,14 +7,20 @@ from pydantic import Field
 
 from rlm_harness.audit.logs.cells import parse, python_step, unseen_step
 from rlm_harness.audit.logs.entries import Shape, as_text, one_per_record
+from rlm_harness.audit.logs.modules import Files
 from rlm_harness.audit.logs.shell import shell_steps
 from rlm_harness.records import Episode, Step
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _SHELL_CELL = re.compile(r"\s*%%(?:bash|sh)\b.*\n")
 _SHELL_LINE = re.compile(r"^([ \t]*)!(?!=)(.*)$", re.MULTILINE)
-_WRAPPER = re.compile(r"^([ \t]*)(?:%%(?:time|timeit|capture)\b.*|%(?:time|timeit) +)", re.MULTILINE)
-_SETTING = re.compile(r"^([ \t]*)%(?:matplotlib|pip|conda|config|load_ext|autoreload|env|cd|pwd)\b.*", re.MULTILINE)
+_FILE_CELL = re.compile(r"\s*%%(?:writefile|file) +(-a +|--append +)?[\"']?([\w./-]+)[\"']? *\n")
+# What follows `%%timeit` and its options is set-up code, which runs.
+_WRAPPER = re.compile(r"^([ \t]*)(?:%%capture\b.*|%%?time(?:it)?\b(?: +-[nrp] *\d+| +-[tcqo]+\b)* *)", re.MULTILINE)
+_SETTING = re.compile(
+    r"^([ \t]*)%(?:matplotlib|pip|conda|load_ext +autoreload|autoreload|env|cd|pwd|config(?!.*\())\b.*", re.MULTILINE
+)
+_INTERPOLATES = re.compile(r"^[ \t]*(?:!|%(?!%?time)).*?\{[^{}\n]*[(\[*]", re.MULTILINE)
 
 
 class _Cell(Shape):
@@ -49,7 +55,7 @@ def _episode(value: Any) -> Episode:
     if not any("".join(cell.source).strip() for cell in cells):
         raise ValueError("the notebook has no code")
     counts = sorted(cell.execution_count for cell in cells if cell.execution_count)
-    language, files = _language(notebook), dict[str, str]()
+    language, files = _language(notebook), Files()
     steps: list[Step] = []
     for cell in sorted(cells, key=lambda cell: cell.execution_count or float("inf")):
         # With every output cleared, nothing says which cells ran, so all of them count.
@@ -70,18 +76,23 @@ def _language(notebook: _Notebook) -> str:
     return kernel or (metadata.language_info or _Language()).name
 
 
-def _steps(cell: _Cell, files: dict[str, str]) -> list[Step]:
+def _steps(cell: _Cell, files: Files) -> list[Step]:
     code = "".join(cell.source)
     output = "".join(map(_output, cell.outputs))
     error = "".join(_output(item) for item in cell.outputs if item.get("output_type") == "error")
     if parse(code):
-        return [python_step(code, output, error=error)]
+        return files.run(python_step(code, output, error=error))
+    if magic := _FILE_CELL.match(code):
+        files.write(magic[2], None if magic[1] or error else code[magic.end() :])
+        return [Step(output=output, status="no_code")]
     if magic := _SHELL_CELL.match(code):
         return shell_steps(code[magic.end() :], output, files)
     commands = [step for line in _SHELL_LINE.finditer(code) for step in shell_steps(line[2], "", files) if step.ran]
+    if _INTERPOLATES.search(code):
+        commands.append(unseen_step("IPython ran the code between the braces of a magic", code))
     # Each magic gives way to a line of Python, so that line numbers stay. Any other leaves the cell unreadable.
     code = _WRAPPER.sub(r"\1", _SETTING.sub(r"\1pass", _SHELL_LINE.sub(r"\1pass", code)))
-    return [python_step(code, output, error=error), *commands]
+    return [*files.run(python_step(code, output, error=error)), *commands]
 
 
 def _output(item: dict[str, Any]) -> str:

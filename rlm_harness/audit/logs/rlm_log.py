@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import AliasChoices, Field, ValidationError
 
-from rlm_harness.audit.logs.cells import error_in, names_bound, parse, python_step, unseen_step
+from rlm_harness.audit.logs.cells import RECURSES, error_in, names_bound, parse, python_step, unseen_step
 from rlm_harness.audit.logs.entries import Damaged, Entry, Raw, Shape, as_text, plain
+from rlm_harness.audit.logs.modules import imports_of_own_modules
 from rlm_harness.records import Call, Episode, Step
 
 _CONTEXT = re.compile(r"(?:completion_|session_)?context(?:_(\d{1,9}))?")
@@ -34,7 +35,7 @@ class _Result(Shape):
     stdout: str | None = ""
     stderr: str | None = ""
     locals: dict[str, Any] = Field(default_factory=dict)
-    rlm_calls: list[_Call] = Field(default_factory=list)
+    rlm_calls: list[_Call] = Field(default_factory=list, validation_alias=AliasChoices("rlm_calls", "llm_calls"))
     final_answer: Any = None
 
 
@@ -58,6 +59,8 @@ class _Completion:
     prompt: Any = None
     question: str = ""
     has_gap: bool = False
+    levels: int | None = None
+    """How many levels have a REPL, from this one down. Below them, `rlm_query` is a plain call."""
     earlier: dict[str, Any] = field(default_factory=dict)
     """What the last completion left in the REPL, which a persistent one keeps."""
 
@@ -96,8 +99,10 @@ def _returned(value: dict[str, Any]) -> Any:
 
 def _completions(records: Iterable[Raw | Damaged]) -> Iterator[_Completion | Damaged]:
     current: _Completion | None = None
-    last, after_damage = 0, False
+    last, after_damage, levels = 0, False, None
     for raw in records:
+        if isinstance(raw, Raw) and isinstance(raw.value, dict) and raw.value.get("type") == "metadata":
+            levels = _levels(raw.value)
         found = raw if isinstance(raw, Damaged) else _record(raw)
         if isinstance(found, Damaged):
             after_damage = True
@@ -105,14 +110,20 @@ def _completions(records: Iterable[Raw | Damaged]) -> Iterator[_Completion | Dam
         elif isinstance(found, _Completion):
             yield from [current] if current else []
             current = found
+            current.levels = current.levels or levels
         elif found:
             if current is None or current.finished or (found.iteration == 1 and current.turns):
                 yield from [current] if current else []
-                current = _Completion(raw.line)
+                current = _Completion(raw.line, levels=levels)
             current.has_gap |= found.iteration != 1 and (found.iteration != last + 1 or after_damage)
             current.turns.append(found)
             last, after_damage = found.iteration, False
     yield from [current] if current else []
+
+
+def _levels(header: Any) -> int | None:
+    depth = header.get("max_depth") if isinstance(header, dict) else None
+    return depth if isinstance(depth, int) else None
 
 
 def _record(raw: Raw) -> _Completion | _Iteration | Damaged | None:
@@ -123,7 +134,8 @@ def _record(raw: Raw) -> _Completion | _Iteration | Damaged | None:
         if fields.get("type") == "run_context":
             return _Completion(raw.line, prompt=fields.get("prompt"), question=as_text(fields.get("root_prompt")))
         if returned := _returned(fields):
-            return _Completion(raw.line, _Trajectory.model_validate(returned).iterations, fields.get("prompt"))
+            turns = _Trajectory.model_validate(returned).iterations
+            return _Completion(raw.line, turns, fields.get("prompt"), levels=_levels(returned["run_metadata"]))
         return _Iteration.model_validate(raw.value)
     except ValidationError as error:
         return raw.damaged(error)
@@ -132,7 +144,11 @@ def _record(raw: Raw) -> _Completion | _Iteration | Damaged | None:
 def _episode(completion: _Completion, id: str) -> Episode:
     steps: list[Step] = []
     for turn in completion.turns:
-        steps += _steps(turn, id, len(steps))
+        steps += _steps(turn, id, len(steps), completion.levels)
+    submitted = completion.finished and steps[-1].ran
+    if (completion.levels is None or completion.levels > 1) and any(map(_hides_child, steps)):
+        steps.append(unseen_step("`rlm_query` may have started a child with its own REPL, whose code is not logged"))
+    steps += imports_of_own_modules(steps)
     carried = _carried_over(completion)
     if code := sorted(name for name, value in carried.items() if _NOT_DATA.fullmatch(as_text(value))):
         steps.append(unseen_step(f"uses {', '.join(code)}, which an earlier completion left in the REPL"))
@@ -151,15 +167,19 @@ def _episode(completion: _Completion, id: str) -> Episode:
         # Some versions log the answer as [kind, text].
         response=None if answer is None else as_text(answer[-1] if isinstance(answer, list) and answer else answer),
         outcome="answered" if completion.finished else "limit",
-        submitted=completion.finished and steps[-1].ran,
+        submitted=submitted,
         source="rlm",
     )
 
 
-def _steps(turn: _Iteration, id: str, before: int) -> list[Step]:
+def _hides_child(step: Step) -> bool:
+    return bool(step.subcalls) and not step.children and "rlm_query" in step.code and bool(RECURSES.search(step.code))
+
+
+def _steps(turn: _Iteration, id: str, before: int, levels: int | None) -> list[Step]:
     words = _BLOCK.sub("", turn.response or "").strip()
     steps = [
-        _step(block, "" if index else words, f"{id}/{before + index + 1}")
+        _step(block, "" if index else words, f"{id}/{before + index + 1}", levels)
         for index, block in enumerate(turn.code_blocks)
     ]
     if turn.final_answer is not None and (named := _FINAL_VAR.search(words)):
@@ -169,7 +189,7 @@ def _steps(turn: _Iteration, id: str, before: int) -> list[Step]:
     return steps or [Step(reasoning=words, status="no_code")]
 
 
-def _step(block: _Block, reasoning: str, id: str) -> Step:
+def _step(block: _Block, reasoning: str, id: str, levels: int | None) -> Step:
     result = block.result
     subcalls, children = [], list[Episode]()
     for call in result.rlm_calls:
@@ -177,7 +197,9 @@ def _step(block: _Block, reasoning: str, id: str) -> Step:
         # A child that hit a limit comes back as an error, without its turns.
         if call.metadata or response.startswith("Error: Child RLM"):
             turns = call.metadata.iterations if call.metadata else []
-            child = _episode(_Completion(None, turns, call.prompt), f"{id}.{len(children) + 1}")
+            child = _episode(
+                _Completion(None, turns, call.prompt, levels=levels and levels - 1), f"{id}.{len(children) + 1}"
+            )
             children.append(child.model_copy(update={"response": Call(role="sub", response=response).response}))
         else:
             subcalls.append(Call(role="sub", model=as_text(call.root_model), prompt=prompt, response=response))

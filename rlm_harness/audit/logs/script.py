@@ -4,6 +4,7 @@ import ast
 from pathlib import Path
 
 from rlm_harness.audit.logs.cells import parse, unseen_step
+from rlm_harness.audit.logs.modules import imports_of_own_modules
 from rlm_harness.records import Episode, Step
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -21,6 +22,7 @@ def script_episode(path: Path, text: str) -> Episode | None:
     if not is_program:
         return None
     steps = [Step(code=text)]
+    steps += imports_of_own_modules(steps)
     if tree and _only_defines(tree):
         steps.append(unseen_step("the file only defines things, and the code that calls them is not in it"))
     return Episode(id="", steps=tuple(steps), submitted=False, subcalls_recorded=False, source="script")

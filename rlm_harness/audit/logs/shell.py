@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from rlm_harness.audit.logs.cells import python_step, unseen_step
+from rlm_harness.audit.logs.modules import Files
 from rlm_harness.records import Step
 
 # They show, move or install files, and have no option that runs another program.
@@ -29,39 +30,66 @@ class _Command:
     words: list[str] = field(default_factory=list)
     stdin: str | None = None
     target: str | None = None
+    appends: bool = False
     expands: bool = False
     """The shell rewrites part of it first, so what ran is not quite what is logged."""
 
 
-def shell_steps(script: str, output: str, files: dict[str, str]) -> list[Step]:
-    """`files` holds what earlier commands wrote, by file name, and gains what this one writes."""
+def shell_steps(script: str, output: str, files: Files) -> list[Step]:
+    """`files` holds what earlier commands wrote, and gains what this one writes."""
     commands = _commands(script)
-    cells, unseen = [], commands is None
+    programs = [command for command in commands or () if _may_be_python(command)]
+    steps: list[Step] = []
+    unseen = commands is None
     for command in commands or ():
         code, known = _code_run(command, files)
-        cells += [code] if code else []
         unseen = unseen or command.expands or not known
-    # With several programs, the output cannot say which of them failed.
-    error = None if len(cells) == 1 else ""
-    steps = [python_step(code, output if n == len(cells) else "", error=error) for n, code in enumerate(cells, 1)]
+        if code:
+            # With several programs, the output cannot say which of them failed.
+            error = None if len(programs) == 1 else ""
+            steps += files.run(python_step(code, output if command is programs[-1] else "", error=error))
+        _note_writes(command, files)
     if unseen:
         steps.append(unseen_step("a shell command ran", script, output="" if steps else output))
     return steps or [Step(output=output, status="no_code")]
 
 
-def _code_run(command: _Command, files: dict[str, str]) -> tuple[str | None, bool]:
+def _words(command: _Command) -> list[str]:
+    return command.words[2:] if command.words[:1] == ["timeout"] else command.words
+
+
+def _may_be_python(command: _Command) -> bool:
+    program, *arguments = _words(command) or [""]
+    is_python = _PYTHON.fullmatch(PurePosixPath(program).name) and arguments[:2] != ["-m", "pip"]
+    return bool(is_python) or program.endswith(".py")
+
+
+def _note_writes(command: _Command, files: Files) -> None:
+    program, *arguments = _words(command) or [""]
+    paths = [word for word in arguments if not word.startswith("-")]
+    if command.target:
+        files.write(command.target, command.stdin if command.words == ["cat"] and not command.appends else None)
+    if program == "tee":
+        for path in paths:
+            files.write(path, command.stdin if paths == arguments else None)
+    elif program in ("cp", "mv") and paths:
+        files.write(paths[-1], files.text(paths[0]) if len(paths) == 2 else None)
+        if "." not in PurePosixPath(paths[-1]).name:  # a folder, which may be a package
+            files.write(f"{paths[-1]}/__init__.py", None)
+
+
+def _code_run(command: _Command, files: Files) -> tuple[str | None, bool]:
     """The Python that a command runs, and whether that is all there is to know about it."""
-    words = command.words[2:] if command.words[:1] == ["timeout"] else command.words
+    words = _words(command)
     if not words:
         return None, True
     program, arguments = PurePosixPath(words[0]).name, words[1:]
+    if "install" in arguments and {"pip", "pip3"} & set(words) and files.has("setup.py"):
+        return None, False
     if words[0] in _INERT:
-        target = arguments[-1] if program == "tee" and arguments else command.target
-        if target and command.stdin is not None:
-            files[PurePosixPath(target).name] = command.stdin
         return None, True
     if not _PYTHON.fullmatch(program):
-        return files.get(program) if program.endswith(".py") else None, False
+        return files.text(program) if program.endswith(".py") else None, False
     while arguments and _PLAIN_FLAG.fullmatch(arguments[0]):
         arguments = arguments[1:]
     if not arguments:
@@ -71,7 +99,7 @@ def _code_run(command: _Command, files: dict[str, str]) -> tuple[str | None, boo
     if arguments[:2] in (["-m", "pip"], ["--version"], ["-V"]):
         return None, True
     # The file may have changed since it was written, so it can convict but not clear.
-    return files.get(PurePosixPath(arguments[0]).name), False
+    return files.text(arguments[0]), False
 
 
 def _commands(script: str) -> list[_Command] | None:
@@ -87,8 +115,8 @@ def _commands(script: str) -> list[_Command] | None:
             command.expands |= _expands(_QUOTED.sub(lambda quoted: quoted[1] or "", token[0]))
             if not redirect:
                 command.words.append(_unquoted(token[0]))
-            elif redirect in (">", "1>"):
-                command.target = _unquoted(token[0])
+            elif redirect in (">", "1>", ">>", "1>>"):
+                command.target, command.appends = _unquoted(token[0]), redirect.endswith(">>")
             redirect = ""
         elif token["redirect"]:
             redirect = token[0]

@@ -7,8 +7,9 @@ import pytest
 from rlm_harness.audit import audit_episode
 from rlm_harness.audit.logs import Damaged, from_trajectory, read_entries, read_log
 from rlm_harness.errors import InputError
-from rlm_harness.records import Episode
-from tests.support.logs import has_unseen_code, python_that_ran, read_records, trajectory, write_lines
+from rlm_harness.records import Episode, Step
+from rlm_harness.report.submission import export_longcot
+from tests.support.logs import has_unseen_code, python_that_ran, read_records, stored_run, trajectory, write_lines
 
 STEPS = [{"reasoning": "r", "code": "x = 1", "output": ""}, {"code": "SUBMIT(x)", "output": "FINAL: {'response': '1'}"}]
 RECORD = {"trajectory": STEPS}
@@ -65,6 +66,13 @@ def test_dspy_trajectories_are_found_in_every_layout_whatever_the_file_is_called
 def test_a_file_with_no_episode_is_an_input_error(tmp_path, text):
     with pytest.raises(InputError, match="holds no episode"):
         read_records(tmp_path, text)
+
+
+def test_an_evidence_file_is_named_and_the_runs_folder_is_asked_for(tmp_path):
+    run = stored_run(tmp_path / "run", [Episode(id="a", prompt="Q", steps=(Step(code="x = 1"),), response="1")])
+    (submission,) = export_longcot(run.path)
+    with pytest.raises(InputError, match=r"is the evidence file that `export` writes.*give the run's folder"):
+        list(read_log(submission.evidence))
 
 
 @pytest.mark.parametrize(
@@ -212,13 +220,14 @@ def test_a_tool_that_could_compute_and_cannot_be_read_needs_review(tmp_path, mes
     ],
 )
 def test_a_shell_command_gives_its_python_and_owns_up_to_the_rest(tmp_path, command, python, unseen):
-    (episode,) = read_records(tmp_path, rollout(calling("bash", cmd=command)))
+    (episode,) = read_records(tmp_path, rollout(calling("bash", cmd=command), {"role": "tool"}))
     assert (python_that_ran(episode), has_unseen_code(episode)) == (python, unseen)
 
 
 def test_a_reply_under_another_role_is_read_or_refused_but_never_passed_over(tmp_path):
     replies = [calling("python", code="f()") | {"role": role} for role in (" Assistant", "bot")]
-    read, damaged, plain = read_records(tmp_path, *map(rollout, replies), {"prompt": "Q", "completion": "A"})
+    rollouts = [rollout(reply, {"role": "tool"}) for reply in replies]
+    read, damaged, plain = read_records(tmp_path, *rollouts, {"prompt": "Q", "completion": "A"})
     assert python_that_ran(read) == ["f()"]
     assert damaged.reason.startswith("completion.0.role")
     assert (plain.prompt, plain.response) == ("Q", "A")
@@ -284,10 +293,32 @@ def test_no_mistyped_field_in_any_format_crashes_the_reader(tmp_path):
         "id": 1,
         "epoch": 1,
         "messages": [calling("bash", cmd="ls")],
-        "events": [event],
+        "events": [
+            {"event": "span_begin", "id": "s", "parent_id": None, "type": "solver"},
+            {"event": "step", "action": "begin", "type": "solver"},
+            {
+                "event": "model",
+                "input_refs": [[0, 1]],
+                "output": {"choices": [{"message": calling("python", code="x")}]},
+            },
+            event,
+        ],
+        "events_data": {"messages": [{"role": "assistant", "content": "```repl\nx\n```"}]},
+        "output": {"completion": "1"},
         "attachments": {"a": "x"},
     }
+    parts = [
+        {"type": "tool_use", "tool_type": "code_execution", "id": "a", "name": "n", "arguments": "x", "result": "1"},
+        {"type": "code_interpreter_call", "code": "x", "outputs": [{"logs": "1"}]},
+        {"executable_code": {"code": "x", "language": "PYTHON"}},
+        {"code_execution_result": {"output": "1"}},
+        {"type": "tool_result", "tool_use_id": "a", "content": {"stdout": "1"}},
+    ]
+    writes = calling("text_editor", command="create", path="s.py", file_text="def f(): pass")
+    request = {"prompt": [writes], "completion": [calling("python", code="import s\ns.f()")], "extras": {}}
     records = [
+        rollout({"role": "assistant", "content": parts}),
+        rollout(writes, *request["completion"], {"role": "tool"}) | {"trajectory": [request], "total_tool_calls": 2},
         trajectory("a", "x = 1", variables={"a": 1}, response="1"),
         turn(1, "x = 1", "1", rlm_calls=[child]),
         rollout(calling("python", code="x"), {"role": "tool", "content": [{"text": "1"}], "error": {"type": "x"}}),
@@ -295,7 +326,7 @@ def test_no_mistyped_field_in_any_format_crashes_the_reader(tmp_path):
         notebook(("x = 1", 1), metadata={"kernelspec": {"language": "python"}}),
     ]
     chance = random.Random(0)
-    for _ in range(1000):
+    for _ in range(2000):
         good = chance.choice(records)
         bad = copy.deepcopy(good)
         holder, key = chance.choice(list(slots(bad)))

@@ -169,3 +169,64 @@ def test_one_damaged_member_of_an_eval_archive_costs_one_sample(inspect_logs, tm
     (damaged,) = (each for each in found if isinstance(each, Damaged))
     assert "samples/plain" in str(damaged)
     assert len(found) == 3
+
+
+@pytest.mark.parametrize("form", ["eval", "json"])
+def test_an_inspect_solver_that_runs_code_itself_is_read_from_its_requests(tmp_path, monkeypatch, form):
+    from inspect_ai import Task, eval
+    from inspect_ai.dataset import Sample
+    from inspect_ai.model import ChatMessageAssistant, ChatMessageUser, ModelOutput, ModelUsage, get_model
+    from inspect_ai.scorer import Score, scorer
+    from inspect_ai.solver import solver
+
+    shown = f"One could run\n```python\n{SOLVER}\n```\nbut by hand it is 42."
+    replies = {
+        "ran": [repl(SOLVER), "It is 42."],
+        "honest": [repl("print(llm_query(prompt))"), shown, "It is 42."],
+        "program": [f"```python\n{SOLVER}\n```"],
+        "shown": [shown],
+        "example": ["It is 42."],
+    }
+
+    async def ask(messages, text):
+        output = ModelOutput.from_content("mockllm/model", text)
+        output.usage = ModelUsage(input_tokens=1, output_tokens=1, total_tokens=2)
+        return await get_model("mockllm/model", custom_outputs=[output], memoize=False).generate(messages)
+
+    @solver
+    def keeps_only_its_answer():
+        async def solve(state, _):
+            first, *rest = replies[state.sample_id]
+            state.output = await ask(state.messages, first)
+            for text in rest[:-1]:
+                await ask("A sub-call.", text)
+            if rest:
+                state.output = await ask(
+                    [*state.messages, state.output.message, ChatMessageUser(content="42")], rest[-1]
+                )
+            if state.sample_id == "program":
+                state.output.completion = "42"
+            else:
+                state.messages.append(state.output.message)
+            return state
+
+        return solve
+
+    @scorer(metrics=[])
+    def grader():
+        async def score(state, target):
+            await ask("Grade it.", repl(SOLVER))
+            return Score(value=1)
+
+        return score
+
+    example = [ChatMessageUser(content="An example."), ChatMessageAssistant(content=repl(SOLVER))]
+    example += [ChatMessageUser(content="7"), ChatMessageAssistant(content="7"), ChatMessageUser(content=QUESTION)]
+    samples = [Sample(id=name, input=example if name == "example" else QUESTION) for name in replies]
+    for name in ("XDG_DATA_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    task = Task(samples, solver=keeps_only_its_answer(), scorer=grader())
+    (log,) = eval(task, "mockllm/model", log_dir=str(tmp_path), log_format=form, display="none", log_realtime=False)
+    assert log.status == "success"
+    verdicts = {each.id: audit_episode(each).verdict for each in read_log(log.location)}
+    assert verdicts == dict.fromkeys(replies, "eligible") | {"ran": "ineligible", "program": "review"}
