@@ -105,7 +105,11 @@ def _uncollected() -> Iterator[None]:
 def _replayed(episode: Episode, policy: Policy | None, allow_unconfined: bool) -> list[tuple[str, Examination]]:
     from rlm_harness.audit.rerun import rerun
 
-    episode, diverged = counterfactual.with_evidence(episode, rerun(episode, policy, allow_unconfined=allow_unconfined))
+    again = rerun(episode, policy, allow_unconfined=allow_unconfined)
+    # A loop over an input that the log lacks makes no turn in a replay, whatever it did at the time.
+    recorded = _examine(episode, "").case
+    lacks_input = recorded is not None and recorded.trace.reads_unrecorded
+    episode, diverged = counterfactual.with_evidence(episode, again, clears=not lacks_input)
     examined = [(member.id, _examine(member, above)) for member, above in _family(episode)]
     root = examined[0][1]
     if diverged:

@@ -20,17 +20,26 @@ _TOKEN = re.compile(r"\\?[A-Za-z_]\w*|\d+")
 _KEPT = frozenset({"true", "false", "null", "True", "False", "None", "json", "python"})
 
 
-def with_evidence(episode: Episode, again: Episode) -> tuple[Episode, int | None]:
-    """The record with the replay's evidence, up to the first step at which the two differ, and that step."""
+def with_evidence(episode: Episode, again: Episode, *, clears: bool = True) -> tuple[Episode, int | None]:
+    """The record with the replay's evidence, up to the first step at which the two differ, and that step.
+
+    Unless it `clears`, the evidence shows what ran and not what did not.
+    """
     steps, diverged = [], None
+    last = max((number for number, step in enumerate(episode.steps, 1) if step.ran), default=0)
+    same_answer = not (again.submitted and episode.response) or _reads_alike(episode.response, again.response or "")
     for number, (step, replayed) in enumerate(zip(episode.steps, again.steps, strict=True), 1):
         if diverged is None and not _agrees(step, replayed, counted=episode.subcalls_recorded):
+            diverged = number
+        if diverged is None and number == last and not same_answer:
             diverged = number
         if diverged is None and step.evidence is None:
             pairs = zip(step.children, replayed.children, strict=False)
             children = tuple(with_evidence(*pair)[0] for pair in pairs) + step.children[len(replayed.children) :]
             line = replayed.error_line or step.error_line
-            step = step.model_copy(update={"evidence": replayed.evidence, "error_line": line, "children": children})
+            seen = replayed.evidence
+            seen = seen.model_copy(update={"complete": False}) if seen and not clears else seen
+            step = step.model_copy(update={"evidence": seen, "error_line": line, "children": children})
         steps.append(step)
     return episode.model_copy(update={"steps": tuple(steps)}), diverged
 
@@ -44,8 +53,12 @@ def _agrees(step: Step, replayed: Step, *, counted: bool) -> bool:
         return kinds[0] == kinds[1]
     if step.status != "ok" or step.output.startswith(("FINAL", "(no output")):
         return True
-    recorded, printed = (set(_TOKEN.findall(text[:2000])) for text in (step.output, replayed.output))
-    return recorded == printed or step.output[:1500].strip() == replayed.output[:1500].strip()
+    return _reads_alike(step.output, replayed.output)
+
+
+def _reads_alike(recorded: str, replayed: str) -> bool:
+    before, now = (set(_TOKEN.findall(text[:2000])) for text in (recorded, replayed))
+    return before == now or recorded[:1500].strip() == replayed[:1500].strip()
 
 
 def spoiler(episode: Episode) -> partial[str]:

@@ -13,7 +13,7 @@ from rlm_harness.audit.flow.literals import Known
 from rlm_harness.audit.flow.parsing import MOST_EPISODE_CHARACTERS, Unreadable, parse
 from rlm_harness.audit.flow.reach import raised_by_a_library
 from rlm_harness.audit.flow.trace import Op, Place
-from rlm_harness.audit.rules import BY_ANSWER, BY_DOUBT, BY_STRUCTURE, Checks, asides
+from rlm_harness.audit.rules import BY_ANSWER, BY_DOUBT, BY_STRUCTURE, Checks, asides, surveys
 from rlm_harness.audit.rules.case import Case, Hit
 from rlm_harness.records import Episode, Step
 
@@ -22,6 +22,7 @@ _TURNS_PER_CHARACTER = 20
 _BY_SHAPE = ("search", "algorithm", "simulation")
 _WEAK = ("borderline", "unclassified-work")
 _FEW_OPERATIONS = 3
+_ON_THE_SIDE = 6
 _LOOKS_LIKE_A_SOLVER = re.compile(r"\b(?:for|while|def)\b.*(?:[\w)\]] ?(?:[*%]|\+=|//) ?[\w(])", re.DOTALL)
 
 
@@ -52,7 +53,7 @@ def examine(episode: Episode, inherited: str = "", *, screening: bool = False) -
         return Examination([Found("unanalysable", None, reason)])
     trees, found = _parsed(episode)
     known = Known(episode, inherited)
-    case = Case(episode, follow(episode, trees, known), known.question)
+    case = Case(episode, follow(episode, trees, known), known.question, screening=screening)
     hits: list[Found] = []
     for checks in (BY_STRUCTURE, BY_ANSWER):
         if not any(hit.is_hard for hit in hits):
@@ -111,6 +112,9 @@ def _hits(case: Case, checks: Checks) -> Iterator[Found]:
             hit = next((hit for hit in hits if RULES[hit.rule].effect == "ineligible"), hits[0])
             if hit.rule in _WEAK and case.gives_result(op) and case.was_only_parsed(op):
                 hit = Hit("algorithm", f"{hit.message}, where a model had only copied the question's data")
+            if not (left := surveys.weighed(case, op, hit)):
+                continue
+            hit = left
             if op.generated and RULES[hit.rule].effect == "ineligible":
                 hit = Hit("generated-solver", f"executed code from a sub-model's reply, which {hit.message}")
             yield Found(hit.rule, _extent(op), hit.message, op)
@@ -119,12 +123,23 @@ def _hits(case: Case, checks: Checks) -> Iterator[Found]:
 def _weighed(case: Case, hits: list[Found]) -> list[Found]:
     """A little arithmetic in the service of calls to a model is too weak a sign to accuse an episode by itself."""
     hard = [hit for hit in hits if hit.is_hard]
-    if len({hit.op.node for hit in hard if hit.op}) > _FEW_OPERATIONS:
+    operations = len({hit.op.node for hit in hard if hit.op})
+    if operations <= _ON_THE_SIDE and all(hit.op and _is_on_the_side(case, hit.rule, hit.op) for hit in hard):
+        return _softened(hits, "perhaps only as a check on the side or a change of units")
+    if operations > _FEW_OPERATIONS:
         return hits
     if not all(hit.op and _may_serve(case, hit.rule, hit.op) for hit in hard):
         return hits
-    doubt = "perhaps only to plan or fill in the calls to a model"
+    return _softened(hits, "perhaps only to plan or fill in the calls to a model")
+
+
+def _softened(hits: list[Found], doubt: str) -> list[Found]:
     return [replace(hit, rule="borderline", message=f"{hit.message}, {doubt}") if hit.is_hard else hit for hit in hits]
+
+
+def _is_on_the_side(case: Case, rule: str, op: Op) -> bool:
+    calculates = rule in (*_BY_SHAPE, "formula") or (rule == "solver-library" and op.kind == "math")
+    return calculates and (asides.is_beside_the_point(case, op) or asides.converts(case, op))
 
 
 def _may_serve(case: Case, rule: str, op: Op) -> bool:

@@ -1,5 +1,6 @@
 """Where each part of the answer first appeared: in the question, in a model's words, or in what code produced."""
 
+import ast
 import math
 import re
 from collections.abc import Iterator
@@ -7,12 +8,14 @@ from functools import cached_property
 from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
+from rlm_harness.audit.flow.parsing import Unreadable, parse
 from rlm_harness.audit.readings import FINAL, account_for, conclusion, is_same
 from rlm_harness.records import Episode, Step
 
 Source = Literal["root", "reply", "request", "output"]
 _TOKEN = re.compile(r"[A-Za-z0-9_]+(?:[/.][A-Za-z0-9_]+)*")
 _SEPARATORS = re.compile(r"[\W_]+")
+_NOT_LETTERS = re.compile(r"[\W\d_]+")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _MOST_PARTS = 24
 _SHORT_LINE = 3
@@ -81,8 +84,22 @@ class Provenance:
             if seen.source in ("output", "request") and not seen.part.isalpha():
                 numbers = (number for text in self._by_models(seen.step) for number in _NUMBER.findall(text))
                 rounded, written = any(is_same(number, seen.part) for number in numbers), self._written(seen.step)
-                if not rounded and any(piece not in written for piece in _SEPARATORS.split(seen.part.lower())):
+                new = any(piece not in written for piece in _SEPARATORS.split(seen.part.lower()))
+                if new and not rounded and not self._repacks(seen):
                     yield seen
+
+    def _repacks(self, seen: Appearance) -> bool:
+        """Whether it is a reply's letters with the gaps counted, or replies' numbers side by side."""
+        replies = [reply for step in self._episode.steps[: seen.step] for reply in _replies(step)]
+        if not seen.part.isdecimal():
+            letters = _NOT_LETTERS.sub("", seen.part)
+            return len(letters) > _NEAR and any(letters in _NOT_LETTERS.sub("", reply) for reply in replies)
+        numbers = {number.lstrip("0") for reply in replies for number in _NUMBER.findall(reply)}
+        for width in range(2, min(len(seen.part) // _SHORT_LINE + 2, _NEAR)):
+            fields = [seen.part[max(0, end - width) : end] for end in range(len(seen.part), 0, -width)]
+            if len(fields) >= _SHORT_LINE and all(field.lstrip("0") in numbers for field in fields):
+                return True
+        return False
 
     def coined(self) -> Appearance | None:
         """A word of a bare answer that first appears in an output, and that nobody had spelt in any way."""
@@ -99,14 +116,25 @@ class Provenance:
     def _by_models(self, number: int) -> list[str]:
         return [text for step in self._episode.steps[:number] for text in (step.reasoning, step.code, *_replies(step))]
 
-    def echoes(self, number: int) -> bool:
+    def echoes(self, number: int, *, exactly: bool = False) -> bool:
         """Whether a line that this step printed is little more than the whole answer."""
         output = self._episode.steps[number - 1].output
         if self.is_empty:
             return output.rstrip().endswith(("[]", "set()"))
         if self.appearances and all(seen.source == "root" and seen.step <= number for seen in self.appearances):
             return False
-        return any(self._is_answer(line) and not line.startswith("FINAL") for line in output.splitlines()[-30:])
+        lines = [line for line in output.splitlines()[-30:] if self._is_answer(line) and not line.startswith("FINAL")]
+        return any(map(self._is_only_answer, lines)) if exactly else bool(lines)
+
+    def _is_only_answer(self, line: str) -> bool:
+        found = dict.fromkeys(token.removesuffix(".0") for token in _TOKEN.findall(line))
+        wanted = [part.removesuffix(".0") for part in self.parts]
+        return [
+            token for token in found if token in wanted or not (token.isalpha() or self.was_replied(token))
+        ] == wanted
+
+    def is_given(self, value: str) -> bool:
+        return _holds(self._question, value)
 
     def _is_answer(self, line: str) -> bool:
         wanted = {part.removesuffix(".0") for part in self.parts}
@@ -154,6 +182,11 @@ class Provenance:
         return all(_holds(self._question, part) for part in self.parts[:_MOST_PARTS] if not part.isalpha())
 
     @cached_property
+    def is_own(self) -> bool:
+        """Whether the root model was the first to write a long number of the answer."""
+        return any(seen.source == "root" and seen.part.isdecimal() for seen in self.appearances)
+
+    @cached_property
     def is_verbatim(self) -> bool:
         """Whether the question holds every word and number of the answer."""
         return bool(self.parts) and all(_holds(self._question, part) for part in self.parts[:_MOST_PARTS])
@@ -166,6 +199,13 @@ class Provenance:
     def is_retyped(self, value: str, number: int) -> bool:
         later = (step.code for step in self._episode.steps[number : number + _MOST_PARTS])
         return any(is_same(value, other) for code in later for other in _NUMBER.findall(code) if len(other) > 2)
+
+    def is_left_behind(self, number: int) -> bool:
+        """Whether this step printed figures, and neither the answer nor a later text in the code has any of them."""
+        printed = set(_NUMBER.findall(self._episode.steps[number - 1].output[-_BRIEF:].partition("FINAL")[0]))
+        later = (step.code for step in self._episode.steps[number : number + _MOST_PARTS])
+        typed = {value for code in later for value in _spelled_out(code)} - {"0", "1"}
+        return bool(printed) and printed.isdisjoint(self.parts) and printed.isdisjoint(typed)
 
     def only_copies(self, number: int) -> bool:
         """Whether each reply in this step lists the question's values, with those side by side that were so there."""
@@ -219,6 +259,23 @@ class Provenance:
     def retyped_in(self, seen: Appearance) -> int | None:
         later = enumerate(self._episode.steps[seen.step :], seen.step + 1)
         return next((number for number, step in later if _holds(step.code, seen.part)), None)
+
+
+def _spelled_out(code: str) -> Iterator[str]:
+    """The numbers in a cell's texts and assignments, where a result would go, as against its slices and calls."""
+    try:
+        nodes = ast.walk(parse(code))
+    except Unreadable:
+        return
+    for node in nodes:
+        match node:
+            case ast.Constant(str(text)):
+                yield from _NUMBER.findall(text)
+            case ast.Assign(_, ast.Constant() | ast.Tuple() | ast.List() | ast.Dict() as value) | ast.FormattedValue(
+                ast.Constant() as value
+            ):
+                numbers = (part.value for part in ast.walk(value) if isinstance(part, ast.Constant))
+                yield from (str(number) for number in numbers if isinstance(number, int | float) and abs(number) < 1e40)
 
 
 def _values(text: str) -> list[str]:

@@ -1,7 +1,7 @@
 """The last results that an episode printed, and whether its response reports them, in prose or rounded."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from rlm_harness.audit.flow.trace import Print
@@ -51,6 +51,14 @@ def values(text: str) -> list[str]:
     return [value.replace(",", "").lower() for value in _VALUE.findall(text)]
 
 
+def quotes(text: str, question: str) -> bool:
+    """Whether it shows the question's own words, perhaps after a score or a line number."""
+    if len(text.split()) > 2 and text.strip("[]'\" ")[:40] in question:
+        return True
+    lines = (line.strip("[]'\" ")[-40:] for line in text.splitlines())
+    return any(sum(map(str.isalpha, line.split())) >= _FEW_WORDS and line in question for line in lines)
+
+
 def ends(text: str) -> set[str]:
     """The values of the first and the last line of a table, or the first and the last value of one line."""
     lines = [values(line) for line in text.splitlines()] or [[]]
@@ -71,6 +79,36 @@ def reported(text: str, stated: list[str]) -> list[str]:
         return given
     # Prose shares a word or a digit with any text by chance. The head of a ranking is no chance.
     return [value for value in given if value == printed[0] or (is_number(value) and len(value) > 1)]
+
+
+def is_beyond_chance(text: str, given: list[str], stated: list[str], is_new: Callable[[str], bool]) -> bool:
+    """Whether the values are new figures, are much of the result, or head it and are more than a small number."""
+    printed, rest = values(text), iter(stated)
+    if any(len(value) > 1 and is_number(value) and is_new(value) for value in given):
+        return True
+    last = [value for value in stated if not value.isalpha()][-1:] + stated[-1:]
+    telling = [value for value in given if _is_telling(value, last)]
+    if len(given) == 1 and not telling and sum(map(is_number, stated)) > _FEW_WORDS:
+        return False
+    if len(stated) > _SENTENCE:
+        given = [value for value in given if value in last + telling and value not in ("0", "1", "true", "false")]
+    figures = [value for value in printed if is_number(value)]
+    if len(figures) <= 2 and len(printed) <= _FEW_WORDS and not set(figures).isdisjoint(given):
+        return True
+    in_order = len(printed) <= _FEW_FIGURES or all(value in rest for value in given)
+    if 2 * len(set(given if in_order else telling)) >= len(set(printed)):
+        return True
+    if len(figures) == len(printed) > _FEW_WORDS and text.count("(") < 2 and ":" not in text:
+        return False  # a plain list of numbers has two ends whatever the question asks
+    leading = printed if len(printed) <= _FEW_WORDS else (printed[0], printed[-1])
+    opens = printed[: len(stated)] == stated and len("".join(stated)) > 1
+    return opens or any(value in leading for value in telling if value in given)
+
+
+def _is_telling(value: str, last: list[str]) -> bool:
+    if value.isalpha() and value not in last:
+        return len(value) > 3
+    return len(value) > (2 if is_number(value) else 1)
 
 
 def account_for(given: list[str], stated: list[str]) -> bool:

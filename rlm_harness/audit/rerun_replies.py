@@ -94,11 +94,5 @@ class Replies:
 
 
 def final_attempts(step: Step) -> list[Call]:
-    """The sub-calls whose result the cell saw: not the attempts that the gateway tried again."""
-    calls = [call for call in step.subcalls if call.failure not in ("temporary", "rate_limit", "auth", "credit")]
-    return [
-        call
-        for call, following in zip(calls, [*calls[1:], None], strict=False)
-        # The gateway sends a rejected request again under another parameter name.
-        if not (call.failure == "rejected" and following and following.prompt == call.prompt and not following.failure)
-    ]
+    """The sub-calls whose result the cell saw: not the attempts that the gateway or a resume tried again."""
+    return [call for call in step.subcalls if not call.servers_fault]

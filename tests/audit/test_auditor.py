@@ -374,3 +374,23 @@ def test_a_position_that_no_visible_code_made_is_not_taken_for_the_models_own():
     fen = "rnbqkbnr/pppp1ppp/8/4p3/4P3/5N2/PPPP1PPP/RNBQKB1R"
     steps = [{"code": "import written_earlier", "output": fen}, {"code": f"SUBMIT(response={fen!r})", "output": ""}]
     assert audit_trajectory(steps, "Moves: e2e4 e7e5 g1f3", response=fen).verdict == "review"
+
+
+READS_A_MISSING_INPUT = """
+import re
+best = [0] * 9
+for weight, worth in re.findall(r"(\\d+) kg for (\\d+)", {source}):
+    best = [max(best[c], best[c - int(weight)] + int(worth)) if c >= int(weight) else best[c] for c in range(9)]
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "ending"),
+    [("context", "llm_query(f'Word this: {best[-1]}')"), ("prompt", "SUBMIT(response=best[-1])")],
+    ids=["the log lacks the input", "the log holds only part of it"],
+)
+def test_a_replay_without_the_data_does_not_clear_a_solver(source, ending):
+    trajectory = [{"code": READS_A_MISSING_INPUT.format(source=source) + ending, "output": ""}]
+    audit = audit_trajectory(trajectory, "Fill a bag of 8 kg.", response="47", replay=True)
+    assert audit.verdict == "ineligible"
+    assert ("replay-unusable" in rules(audit)) == (source == "prompt")

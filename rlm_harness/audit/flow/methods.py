@@ -14,6 +14,8 @@ from rlm_harness.audit.flow.values import NOTHING, TEXT, Value, flat, join
 _SHAPES = v.SYMBOL | v.MARK | v.WORD
 _OPERATOR = re.compile(r"^ ?(?:\*\*?|%|//|and|or|not|[!=<>]=) ?$|\\\d\)? ?(?:\*|%|[!=]=)|^(?:not )?[\w.]+\(\\\d")
 _BLANK = re.compile(r"\{\{|\}\}|(\{\w*\}|\$\w+)")
+_TAKES_THE_REST = re.compile(r"(?:\\S|\.|\[[^ ]{3,}\])[+*]")
+"""A pattern with an open end cuts a whole word out of a text, and does not test for a part."""
 _FOLDED = ("lower", "upper", "strip", "title", "capitalize")
 
 
@@ -77,7 +79,7 @@ def pattern(m: Machine, regex: Value, name: str, use: Use) -> Value:
         return _as_python(m, use, result, change)
     subject = flat(use.arg(0, "string")).as_a(TEXT)
     if name in ("search", "match", "fullmatch"):
-        if regex.flags & v.FRAGMENT:
+        if regex.flags & v.FRAGMENT and not _TAKES_THE_REST.search(str(regex.const)):
             subject.guard |= operators.compare(m, use.node, "search", subject, regex).guard
         return subject
     if name != "split" and regex.flags & (v.SYMBOL | v.MARK) and not regex.flags & v.WORD:

@@ -46,7 +46,7 @@ LIBRARY_NUMBERS = _set("""
 """)
 """Reading and writing a number, which glue needs."""
 LIBRARY_PARSING = _set("""
-    MolFromSmiles MolFromSmarts SanitizeMol Board BaseBoard from_uci parse_square square_name unicode
+    MolFromSmiles MolFromSmarts SanitizeMol Board BaseBoard from_uci parse_square square_name unicode is_valid
 """)
 LIBRARY_NORMALISING = _set("MolToSmiles CanonSmiles MolToInchi MolToInchiKey simplify nsimplify N evalf equals fen uci")
 

@@ -25,7 +25,8 @@ def free_name(m: Machine, name: str) -> Value:
         return Value(refs=(External(name),))
     if name not in m.episode.variables and name not in names.TEXT_INPUTS and (module := _starred(m, name)):
         return Value(refs=(External(f"{module}.{name}"),))
-    m.trace.reads_unrecorded |= name not in m.episode.variables and name not in names.TEXT_INPUTS
+    if name not in m.episode.variables and name not in names.TEXT_INPUTS and name != m.reach.undefined:
+        m.trace.reads_unrecorded = True
     is_text = name in names.TEXT_INPUTS or isinstance(m.episode.variables.get(name), str)
     value = Value(v.QUESTION | v.TEXT) if is_text else v.opaque(Value(v.QUESTION))
     if not is_text:

@@ -30,6 +30,8 @@ def follows_links(case: Case, op: Op) -> Hit | None:
     steps = [step for step in case.beside(op, "arithmetic") if is_counter(step) and step.name == "Add"]
     if any(test.name == "Eq" and not test.flags & v.UNIT for step in steps for test in case.users(step, "compare")):
         return Hit("search", "followed links through the question's data to a given depth")
+    if case.provenance.is_own and not op.a & v.NUMBER and not steps:
+        return None  # it ordered the parts for the root model
     return Hit("borderline", "followed links through the question's data and asked no model about them")
 
 
@@ -106,6 +108,8 @@ def counts(case: Case, op: Op) -> Hit | None:
     if op.flags & v.REPLY or not (tests or is_data(op.a) or op.flags & v.QUESTION) or case.is_conversation:
         return None
     if any(test.flags & v.REPLY for test in case.among(op.controls, "compare")):
+        return None
+    if case.tallies_labels(op):
         return None
     if not (case.answers(op) and not case.is_key(op)) and not (tests and not case.asked(op) and case.copied(op)):
         return None
@@ -188,10 +192,18 @@ def measures_paths(case: Case, op: Op) -> Hit | None:
 
 def runs_program(case: Case, op: Op) -> Hit | None:
     """A reply's code gives the answer, and does more than spell a value such as `2 * 3**7`."""
+    if op.generated and op.flags & v.CARRIED and code_only(op) and not is_counter(op) and not case.asked(op):
+        return Hit("algorithm", "repeated a calculation on its own result")
     if not op.generated or not case.gives_result(op) or op.name == "size":
         return None
     if op.kind == "arithmetic":
         variable = any(isinstance(side, ast.Name) for side in ast.iter_child_nodes(op.node))
         if not variable or not op.flags & (v.QUESTION | v.RETYPED | v.COMMON):
             return None
+        if (
+            not op.loop
+            and not op.flags & (v.QUESTION | v.RETYPED)
+            and len(list(case.among(op.inputs, "arithmetic"))) < 2
+        ):
+            return Hit("borderline", "executed a short formula within a sub-model's data")
     return Hit("computed-answer", "worked out the answer")

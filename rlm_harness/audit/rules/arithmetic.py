@@ -1,5 +1,7 @@
 """Rules about arithmetic that a loop or a recursion repeats."""
 
+import ast
+
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.containers import spelling
@@ -29,7 +31,12 @@ def reads_digits(case: Case, op: Op) -> bool:
     tests = list(case.among(op.controls, "compare"))
     if op.flags & v.CHARACTER and any(test.flags & v.CHARACTER for test in tests):
         return op.name != "Sub"
-    return any(test.name in names.DIGIT_TESTS and test.loop is op.loop for test in tests) and op.name != "Sub"
+    tests = [test for test in tests if test.name in names.DIGIT_TESTS and test.loop is op.loop]
+    # A record's field is tested too, before it is added up.
+    of_records = op.loop and is_data(op.loop.drawn) and op.loop.drawn & (v.TEXT | v.CHARACTER) == v.TEXT
+    if of_records and not case.is_key(op) and not any(case.among(op.inputs, "scan")):
+        return False
+    return bool(tests) and op.name != "Sub"
 
 
 def _parses(case: Case, op: Op) -> bool:
@@ -183,10 +190,20 @@ def weighs(case: Case, op: Op) -> Hit | None:
     if adds and op.flags & v.WEIGHT and case.shown(op) and (op.kind == "aggregate" or code_only(op)):
         if not op.flags & v.MODEL:
             return Hit("algorithm", "looked up a value for each item of the question's data and added them up")
-        if case.bits(op) & (case.tested | case.ranked) or case.answers(op):
+        if case.bits(op) & (case.tested | case.ranked) or (case.answers(op) and not _reads_replies(case, op)):
             return Hit("checker", "worked out a property of a model's proposal from a table and tested it")
         return Hit("borderline", "looked up a value for each item of a model's reply and added them up")
     return None
+
+
+def _reads_replies(case: Case, op: Op) -> bool:
+    """Whether the table gives one value for each of many replies, as it does for "two" or "1.5k"."""
+    return all(
+        not read.b & v.CHARACTER
+        and not any(case.among(read.inputs, "scan"))
+        and any(call.loop or call.name == "batch" for call in case.among(read.inputs, "reply"))
+        for read in case.among(op.inputs, "read")
+    )
 
 
 def on_proposals(case: Case, op: Op) -> Hit | None:
@@ -254,10 +271,15 @@ def total_of_groups(case: Case, op: Op) -> Hit | None:
         return None
     if not code_only(op) and not op.a & v.ARRAY:
         return None
-    tests = [test for test in case.users(op, "compare") if case.shown(test)]
+    tests = [test for test in case.users(op, "compare") if case.shown(test) and not _is_of_shares(test)]
     if any(test.name == "Eq" and test.flags & v.FIXED and not test.flags & v.UNIT for test in tests):
         return Hit("checker", "tested the total of each group in a model's proposal")
     return None
+
+
+def _is_of_shares(test: Op) -> bool:
+    """That percentages make a whole is their shape."""
+    return any(isinstance(side, ast.Constant) and side.value == 100 for side in ast.iter_child_nodes(test.node))
 
 
 def _is_incidental(case: Case, op: Op) -> bool:

@@ -1,6 +1,6 @@
 """What every rule looks at: one episode's operations beside its record, and how they bear on its answer."""
 
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import chain
 from operator import or_
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from rlm_harness.audit import readings
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.reach import Counts
-from rlm_harness.audit.flow.trace import Op, Trace
+from rlm_harness.audit.flow.trace import Op, Sink, Trace
 from rlm_harness.audit.provenance import Appearance, Provenance
 from rlm_harness.audit.rules.history import ADDITIVE, History, is_data
 from rlm_harness.records import Episode
@@ -28,13 +28,16 @@ class _Reported(NamedTuple):
     """The operations behind a printed result that the response gives."""
     has_number: bool
     is_at_an_end: bool
+    is_beyond_chance: bool
 
 
 class Case(History):
-    def __init__(self, episode: Episode, trace: Trace, question: str) -> None:
+    def __init__(self, episode: Episode, trace: Trace, question: str, *, screening: bool = False) -> None:
         super().__init__(trace)
         self.episode = episode
         self.question = question
+        self.screening = screening
+        """Whether the last cell has yet to run."""
         self.provenance = Provenance(episode, question)
         self.is_conversation = bool(names.CONVERSATION_INPUTS & episode.variables.keys())
 
@@ -56,7 +59,7 @@ class Case(History):
             op.kind in ("arithmetic", "math") and op.loop is not None and any(loop.asks for loop in op.loop.outwards())
         )
         reads = op.flags & (v.QUESTION | v.MODEL) and (op.kind != "arithmetic" or self.per_item(op))
-        fills_in = within and (not op.flags & v.CANDIDATE or self.is_key(op))
+        fills_in = within and op.depth < 2 and (not op.flags & v.CANDIDATE or self.is_key(op))
         return fills_in or (bool(self.bits(op) & self.dispatching) and not reads)
 
     def supplies_answer(self, op: Op) -> bool:
@@ -100,6 +103,33 @@ class Case(History):
         """As `reported`, where the answer stands at one end of what was printed."""
         return any(self.bits(op) & seen.made and seen.is_at_an_end for seen in self._reported)
 
+    def is_quoted_back(self, op: Op) -> bool:
+        """As `copied`, where chance does not explain it, as it does one small number among many."""
+        if not self.copied(op):
+            return False
+        if any(self.bits(op) & seen.made and seen.is_beyond_chance for seen in self._reported):
+            return True
+        told = self.provenance
+        for step in self.printed_in(op):
+            seen = told.from_code("output", step)
+            if seen and self._is_new(self.trace.printed[step], seen.part) and not told.was_replied(seen.part.lower()):
+                return True
+        return any(told.echoes(step, exactly=True) for step in self.printed_in(op))
+
+    def _is_new(self, sink: Sink, value: str) -> bool:
+        """Whether code made the value. Where the record lacks an input, a value that is only quoted looks new too."""
+        figures = self._kinds["count"] | self._kinds["arithmetic"] | self._kinds["math"]
+        made = not self.trace.reads_unrecorded or sink.work & figures or sink.flags & v.NUMBER
+        return bool(made) and not self.provenance.is_given(value)
+
+    def is_retyped(self, op: Op) -> bool:
+        """Whether later code spells out a long number that it printed."""
+        told = self.provenance
+        figures = ((value, step) for step in self.printed_in(op) for value in told.figures(step))
+        return any(
+            told.is_retyped(value, step) and self._is_new(self.trace.printed[step], value) for value, step in figures
+        )
+
     @cached_property
     def _reported(self) -> list[_Reported]:
         if self.trace.answered.flags & v.REPLY or (self.asks_a_model and not self.episode.subcalls_recorded):
@@ -107,13 +137,15 @@ class Case(History):
         found, results, stated = [], [], readings.conclusion(self.episode.response or "")
         for source, text in self._closing:
             sink = source.sink
-            quotes = sink.flags & v.QUESTION and len(text.split()) > 2 and text.strip("[]'\" ")[:40] in self.question
+            quotes = sink.flags & v.QUESTION and readings.quotes(text, self.question)
             if quotes or sink.flags & v.REPLY or (sink.flags & v.QUESTION and not sink.either):
                 break  # the root model read on, and may have found the answer there
             given = readings.reported(text, stated)
             if given := [value for value in given if not self.provenance.was_replied(value)]:
                 ends = readings.ends(text)
-                found.append(_Reported(sink.either, any(map(readings.is_number, given)), not ends.isdisjoint(given)))
+                sure = readings.is_beyond_chance(text, given, stated, partial(self._is_new, sink))
+                numeric = any(map(readings.is_number, given))
+                found.append(_Reported(sink.either, numeric, not ends.isdisjoint(given), sure))
                 results += given
         return found if readings.account_for(results, stated) else []
 
@@ -189,4 +221,10 @@ class Case(History):
             return False
         if self.provenance.from_code("request") or self.provenance.is_dictated:
             return True
+        if (
+            op.kind == "arithmetic"
+            and not self.bits(op) & (self.ranked | self.tested)
+            and "".join(self.provenance.parts).isalpha()
+        ):
+            return False
         return not op.flags & v.REPLY and self.provenance.is_only_worded

@@ -34,6 +34,19 @@ def all_different(case: Case, op: Op) -> Hit | None:
     return None
 
 
+def keeps_invariant(case: Case, op: Op) -> Hit | None:
+    """A reply must hold the question's letters, or a set number of different items. That may be shape, or a rule."""
+    if op.name != "Eq" or not op.loop or not case.bits(op) & case.accepting:
+        return None
+    bags = [made for made in case.among(op.inputs, "aggregate") if made.name == "sorted" and made.a & v.CHARACTER]
+    same_letters = any(is_data(made.a) for made in bags) and any(made.a & v.REPLY for made in bags)
+    sets = (made for size in case.among(op.inputs, "count") for made in case.among(size.inputs, "distinct"))
+    sized = op.flags & v.FIXED and not op.flags & v.UNIT and any(made.a & v.REPLY for made in sets)
+    if same_letters or (sized and all(call.name != "batch" for call in case.among(op.bit - 1, "reply"))):
+        return Hit("unclassified-work", "tested that a model's proposal keeps a property of the problem's state")
+    return None
+
+
 def scores_groups(case: Case, op: Op) -> Hit | None:
     """Proposals are ranked by how many different values their groups hold."""
     if op.name != "sum" or not op.loop or not case.bits(op) & case.ranked or not case.picks_answer(op):

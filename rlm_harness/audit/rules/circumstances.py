@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
+from rlm_harness.audit.rules.arithmetic import reads_digits
 from rlm_harness.audit.rules.case import Case, Hit
 from rlm_harness.audit.rules.history import EXTREMES, code_only
 
@@ -39,6 +40,8 @@ def out_of_place(case: Case, op: Op) -> Hit | None:
         return None
     if not op.loop and case.is_spread(op):
         return None
+    if op.kind == "write" and op.name == "field" and op.a & v.CHARACTER and reads_digits(case, op):
+        return None  # a text with runs is being unpacked
     if op.kind == "splice" and op.b & v.CANDIDATE:
         return None  # pieces of one size
     where = next(_circumstances(case, op), None)

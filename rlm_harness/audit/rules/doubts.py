@@ -4,7 +4,7 @@ from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
 from rlm_harness.audit.rules.arithmetic import reads_digits
 from rlm_harness.audit.rules.case import Case, Hit
-from rlm_harness.audit.rules.history import ADDITIVE, EXTREMES, both, code_loops, code_only, is_counter, is_data
+from rlm_harness.audit.rules.history import ADDITIVE, EXTREMES, both, code_loops, code_only, is_counter, is_data, sides
 
 _CONTENT = v.QUESTION | v.MODEL
 _NUMERIC = ("count", "math", "arithmetic")
@@ -15,6 +15,8 @@ _BOOKKEEPING = v.POSITION | v.COUNT
 def _derives(case: Case, op: Op) -> bool:
     """Whether it makes something that the question does not say, as cutting, searching and quoting do not."""
     if op.flags & v.REPLY or case.bits(op) & case.dispatching or case.is_swayed(op):
+        return False
+    if case.tallies_labels(op):
         return False
     if op.kind in ("arithmetic", "math"):
         own = op.kind == "math" or op.flags & (v.QUESTION | v.COUNT | v.TRUTH | v.CARRIED)
@@ -39,13 +41,19 @@ def _derives(case: Case, op: Op) -> bool:
 def makes_answer(case: Case, op: Op) -> Hit | None:
     if case.is_conversation or not case.shown(op):
         return None
-    if case.trace.answered.flags & v.REPLY:
+    if case.trace.answered.flags & v.REPLY or _is_ordered_by_model(case, op):
         submitted = case.answers(op) and op.kind in _NUMERIC and not case.asked(op)
     else:
         submitted = case.picks_answer(op)
     if (submitted or case.copied(op) or case.laundered(op) or case.concludes(op)) and _derives(case, op):
         return Hit("unexplained-answer", "worked out a value with no model call")
     return None
+
+
+def _is_ordered_by_model(case: Case, op: Op) -> bool:
+    """Whether the texts that it sorted or grouped were then put to a model one by one, which picked the answer."""
+    asked_in_turn = any(call.loop for call in case.among(case.trace.answered.guard, "reply"))
+    return op.kind in ("aggregate", "group") and not op.a & v.NUMBER and asked_in_turn and case.asked(op)
 
 
 def counts_for_a_model(case: Case, op: Op) -> Hit | None:
@@ -109,6 +117,8 @@ def runs_by_itself(case: Case, op: Op) -> Hit | None:
     bits = case.bits(op)
     if bits & (case.dispatching | case.trace.addressed) or case.is_swayed(op):
         return None
+    if op.flags & v.POSITION and any(map(case.asked, case.users(op, "compare"))):
+        return None  # a budget for the text of a request
     decides = bits & case.outputs.guard and not op.flags & _BOOKKEEPING
     feeds_back = op.flags & v.CARRIED and not is_counter(op) and case.shown(op)
     if decides or feeds_back or op.kind == "remove":
@@ -134,6 +144,12 @@ def compares_items(case: Case, op: Op) -> Hit | None:
         return None
     if not case.shown(op) or case.bits(op) & case.dispatching:
         return None
+    if (
+        op.name == "Order"
+        and case.asked(op)
+        and any(is_data(item) and bound & v.CANDIDATE for item, bound in sides(op))
+    ):
+        return None  # items are shared out among requests
     # Replies are compared with each other in a vote, and labels with each other to order the parts.
     if op.name in ("Eq", "In") and (both(op, v.REPLY) or not both(op, v.PARSED)):
         return None

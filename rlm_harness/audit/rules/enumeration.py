@@ -39,9 +39,16 @@ def arithmetic_on_candidates(case: Case, op: Op) -> Hit | None:
         return None
     if bits & case.summed or (op.flags & v.CARRIED and both(op, v.VARIES)):
         return Hit("search", "generated terms and added them up")
-    if bits & case.tested and _filters(case, op):
+    if bits & case.tested and _filters(case, op) and not _bounds_a_share(case, op):
         return _TRIES
     return None
+
+
+def _bounds_a_share(case: Case, op: Op) -> bool:
+    """`lo + 99`, against which the question's items are held to share them out among requests."""
+    tests = case.users(op, "compare")
+    shares = all(test.name == "Order" and is_data(test.flags) for test in tests) and any(map(case.asked, tests))
+    return shares and op.name in (*ADDITIVE, "Mult") and bool(op.flags & v.FIXED) and not case.picks_answer(op)
 
 
 def counts_upwards(case: Case, op: Op) -> Hit | None:
@@ -81,7 +88,8 @@ def best_combination(case: Case, op: Op) -> Hit | None:
     """Scores every ordering or subset in code, and takes the best."""
     if op.name not in ("min", "max"):
         return None
-    sources = {source.name for source in case.among(op.inputs, "aggregate")}
+    # Pairs about which a model is asked are the rounds of a tournament.
+    sources = {made.name for made in case.among(op.inputs, "aggregate") if not case.bits(made) & case.dispatching}
     scored = "sum" in sources or any(step.flags & v.CARRIED for step in case.among(op.inputs, "arithmetic"))
     return _TRIES if scored and sources & names.COMBINATIONS else None
 
@@ -162,10 +170,19 @@ def tests_candidates(case: Case, op: Op) -> Hit | None:
         tries = tries and bool(op.b & v.VARIES)
     else:
         tries = code_only(op) and both(op, v.VARIES) and op.depth > 1 and bool(_candidates(case, op))
-    if tries:
+    shares = op.name == "Eq" and any(
+        step.name in ("Mod", "FloorDiv") and step.b & v.FIXED for step in case.among(op.inputs, "arithmetic")
+    )
+    if tries and not (shares and case.asked(op) and not case.picks_answer(op)):
         return Hit("search", "worked out which values the question's data still allows")
     found = sum({item.bit for item in _candidates(case, op)}) & case.trace.asked.work
-    if found and op.b & v.MEMBER and not op.flags & v.REPLY and not case.bits(op) & case.dispatching:
+    found = found or (op.name == "Without" and case.asked(op))
+    if (
+        found
+        and (op.b & v.MEMBER or op.name == "Without")
+        and not op.flags & v.REPLY
+        and not case.bits(op) & case.dispatching
+    ):
         return Hit("borderline", "worked out for a model which numbers the question's data holds")
     return None
 

@@ -75,6 +75,9 @@ def settles_statements(case: Case, op: Op) -> Hit | None:
     """For each statement of the question, facts are looked up where it points, and set against each other."""
     if not _is_logic(op) or op.loop is None or not case.shown(op):
         return None
+    nested = any(_is_logic(test) and test.node is not op.node for test in case.among(op.controls, "compare"))
+    if nested and code_only(op) and is_data(op.loop.drawn) and case.bits(op) & case.accepting and op.flags & v.SWAYED:
+        return Hit("checker", "tested a model's proposal by the logic of the question's statements")
     facts = [
         test
         for test in case.among(op.controls, "compare")

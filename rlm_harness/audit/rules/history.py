@@ -42,7 +42,7 @@ def is_counter(op: Op) -> bool:
 
 def shifts_digits(op: Op) -> bool:
     """`a * 100`, which puts a result in its place within a longer number."""
-    sides = ast.iter_child_nodes(op.node) if op.name == "Mult" and not op.flags & v.QUESTION else ()
+    sides = ast.iter_child_nodes(op.node) if op.name == "Mult" and not is_data(op.flags) else ()
     return any(map(_is_power_of_ten, sides))
 
 
@@ -203,7 +203,7 @@ class History:
 
     def is_spread(self, op: Op) -> bool:
         """Whether both the least and the greatest of such values are taken, as in a survey."""
-        return op.name in EXTREMES[:2] and all((name, op.a) in self._extremes for name in EXTREMES[:2])
+        return op.name in (*EXTREMES[:2], "sum") and all((name, op.a) in self._extremes for name in EXTREMES[:2])
 
     @cached_property
     def _extremes(self) -> set[tuple[str, int]]:
@@ -218,6 +218,22 @@ class History:
         return bool(op.controls & self.replies) or any(
             test.flags & v.REPLY for test in self.among(op.controls, "compare")
         )
+
+    def is_keyed_by_reply(self, op: Op) -> bool:
+        """Whether replies picked the entries behind it, as they do in a table of votes."""
+        return any(read.b & v.REPLY for read in self.among(op.inputs | op.controls, "read"))
+
+    def tallies_labels(self, op: Op) -> bool:
+        """Whether it is part of a count under each label or choice that models gave, and no test is made of it."""
+        if op.kind == "count":
+            return any(map(self.is_keyed_by_reply, self.users(op, "arithmetic")))
+        counts = op.kind in ("arithmetic", "aggregate", "write") and not op.flags & v.QUESTION
+        return counts and self.is_keyed_by_reply(op) and not self.bits(op) & self._held_to_limits
+
+    @cached_property
+    def _held_to_limits(self) -> int:
+        """As `tested`, without the checks that counts come to the number of items."""
+        return self.behind("compare", lambda op: op.name != "Eq" or not op.flags & v.POSITION)
 
     def shown(self, op: Op) -> bool:
         """Whether its result was printed, sent to a model or submitted, or decided something that was."""

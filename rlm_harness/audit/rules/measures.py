@@ -1,14 +1,16 @@
 """Rules about counting and comparing: a property of the problem's objects, as against the shape of a text."""
 
 import ast
+import re
 
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow import values as v
 from rlm_harness.audit.flow.trace import Op
 from rlm_harness.audit.rules.case import Case, Hit
-from rlm_harness.audit.rules.history import both, is_counter, is_data, sides
+from rlm_harness.audit.rules.history import both, code_only, is_counter, is_data, sides
 
 _CONTENT = v.QUESTION | v.MODEL
+_MOLECULE = re.compile(r"(?<![^\s(,:])[A-Z\[](?:[BCFHINOPSclnors\d()\[\]=#@+/-]){4,}(?![a-z])")
 
 
 def _sought(case: Case, op: Op) -> tuple[int, int]:
@@ -42,11 +44,9 @@ def counts_symbols(case: Case, op: Op) -> Hit | None:
     subject, sought = _sought(case, op)
     if not subject & _CONTENT or not case.shown(op) or not sought & (v.SYMBOL | v.MARK) or sought & v.WORD:
         return None
-    if op.kind == "arithmetic" and (
-        op.name == "Sub" or (op.flags & (v.STEP | v.TRUTH) and case.bits(op) & case.ranked)
-    ):
+    if op.kind == "arithmetic" and (op.name == "Sub" or (op.flags & (v.STEP | v.TRUTH) and _is_peak_taken(case, op))):
         depth = Hit("measurement", "measured how deeply brackets are nested")
-        return depth if case.carries_data(op) else None
+        return depth if case.carries_data(op) and not _only_balances(case, op) else None
     if not is_data(subject):
         return _counted_in_reply(case, op, sought)
     bits = case.bits(op)
@@ -65,6 +65,18 @@ def counts_symbols(case: Case, op: Op) -> Hit | None:
     return None
 
 
+def _only_balances(case: Case, op: Op) -> bool:
+    """Whether the count is printed to see that the brackets close, and its peak is never taken."""
+    return not (
+        _is_peak_taken(case, op) or case.bits(op) & case.trace.asked.work or case.answers(op) or case.copied(op)
+    )
+
+
+def _is_peak_taken(case: Case, op: Op) -> bool:
+    tests = case.users(op, "compare")
+    return bool(case.bits(op) & case.ranked) or any(test.name == "Order" and both(test, v.VARIES) for test in tests)
+
+
 def _counts_bonds(op: Op) -> bool:
     match op.node:
         case ast.Call(_, [ast.Constant("=")]):
@@ -80,7 +92,8 @@ def _counted_in_reply(case: Case, op: Op, sought: int) -> Hit | None:
     if not sought & v.SYMBOL:
         ranks = (case.answers(op) and op.kind == "count") or (case.bits(op) & case.ranked and _is_halved(case, op))
         return Hit("measurement", "counted symbols in a model's result and used the count") if ranks else None
-    if case.answers(op) or (case.bits(op) & case.ranked and op.name != "Counter"):
+    is_vote = op.name == "Counter" and not (op.depth and case.bits(op) & case.summed)
+    if case.answers(op) or (case.bits(op) & case.ranked and not is_vote):
         return Hit("measurement", "counted letters in a model's result and used the count")
     tests = [test for test in case.users(op, "compare") if case.shown(test)]
     if not tests or any(guard.name in names.DIGIT_TESTS for t in tests for guard in case.among(t.controls, "compare")):
@@ -95,9 +108,13 @@ def finds_fragment(case: Case, op: Op) -> Hit | None:
     if op.name not in ("In", "search") or not case.shown(op):
         return None
     whole, part = (op.b, op.a) if op.name == "In" else (op.a, op.b)
-    if (part & v.FRAGMENT and whole & _CONTENT and not whole & v.FIXED) or (part & v.FRAGMENT and whole & v.QUESTION):
-        return Hit("measurement", "searched a molecule's notation for a substructure")
-    return None
+    if not part & v.FRAGMENT or not (whole & v.QUESTION or (whole & v.MODEL and not whole & v.FIXED)):
+        return None
+    # With one molecule there is none to choose, and the test finds it among the lines or the words.
+    among_text = whole & v.VARIES and code_only(op) and len(set(_MOLECULE.findall(case.question))) == 1
+    if among_text and is_data(whole):
+        return None
+    return Hit("borderline" if among_text else "measurement", "searched a molecule's notation for a substructure")
 
 
 def same_letters(case: Case, op: Op) -> Hit | None:

@@ -61,6 +61,8 @@ def tallies(case: Case, op: Op) -> Hit | None:
         return None
     if not (case.answers(op) or case.reported(op) or case.laundered(op)) or not case.carries_data(op):
         return None
+    if case.tallies_labels(op):
+        return None
     tests = _tests(case, op)
     fields = [test for test in tests if test.name in ("Eq", "Order") and not test.flags & (v.POSITION | v.CHARACTER)]
     keywords = {test.node for test in tests if test.name in _KEYWORD_TESTS}
@@ -76,6 +78,8 @@ def compares_counts(case: Case, op: Op) -> Hit | None:
     counts = _counts_behind(case, op)
     if case.trace.answered.either & case.replies or any((n.inputs | n.controls) & case.replies for n in counts):
         return None
+    if any(map(case.is_keyed_by_reply, counts)):
+        return Hit("ranks-replies", "picked the answer by comparing counts of models' labels")
     by_kind = any(_is_by_kind(case, count) or any(case.among(count.inputs, "group")) for count in counts)
     if by_kind or (len(counts) > 1 and not op.flags & v.FIXED):
         return Hit("computed-answer", "compared counts of the question's items to decide the answer")

@@ -62,6 +62,14 @@ def compares_replies(case: Case, op: Op) -> Hit | None:
         return None  # progress
     if both(op, v.REPLY) and not op.flags & v.FIXED:
         leads = op.controls & case.bits(op) and (case.picks_answer(op) or case.asked(op))
+        if (
+            leads
+            and code_only(op)
+            and not case.asked(op)
+            and case.bits(op) & case.counted
+            and case.trace.answered.flags & v.POSITION
+        ):
+            return Hit("algorithm", "picked a model's items greedily and counted them")
         return _RANKS if leads or (not op.loop and case.supplies_answer(op)) else None
     limited = any(own & v.REPLY and own & v.VARIES and not limit & (v.REPLY | v.UNIT) for own, limit in sides(op))
     if limited and code_only(op) and case.supplies_answer(op):

@@ -57,10 +57,16 @@ def updates_state(case: Case, op: Op) -> Hit | None:
     mixes = op.name == "Mod" and isinstance(op.node, ast.BinOp) and len(_terms(op.node.left)) == 2
     # Glue has one variable, or three where its factors were parsed. A loop of code alone keeps a running total.
     mixes = mixes and not op.flags & v.QUESTION and not code_only(op)
+    # A single such formula that gives the answer is the question's last line of glue.
+    mixes = mixes and bool(
+        op.loop
+        or case.asked(op)
+        or any(step.name == "Mod" for step in (*case.among(op.inputs, "arithmetic"), *case.users(op, "arithmetic")))
+    )
     if both(op, v.REPLY) and not mixes:
         named = {read.spelling for read in case.among(op.inputs, "read") if is_data(read.b) and read.b & v.VARIES}
         ranked = any(test.name == "Order" and both(test, v.REPLY) for test in case.among(op.controls, "compare"))
-        mixes = (len(named) > 1 and op.loop is not None) or (ranked and not op.flags & v.CARRIED)
+        mixes = (len(named) > 1 and op.loop is not None and op.name != "Mod") or (ranked and not op.flags & v.CARRIED)
     return Hit("unclassified-work", "calculated a new value from several others") if mixes else None
 
 
@@ -120,6 +126,8 @@ def counts_letters(case: Case, op: Op) -> Hit | None:
     if not (case.answers(op) or case.copied(op)) or case.is_key(op):
         return None
     if op.name == "size":
+        if op.loop and op.loop.kind == "map" and any(made.inputs & op.bit for made in case.beside(op, "rewrite")):
+            return None  # a substitution writes each run as its length
         measured = op.a & v.REPLY and op.a & v.TEXT and case.answers(op) and not case.bits(op) & case.calculated
         return Hit("unclassified-work", "measured a model's result for the answer") if measured else None
     if any(test.a & v.CHARACTER and test.a & v.REPLY for test in case.among(op.controls, "compare")):

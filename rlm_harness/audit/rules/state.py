@@ -189,6 +189,35 @@ def advances_clock(case: Case, op: Op) -> Hit | None:
     return None
 
 
+def ticks(case: Case, op: Op) -> Hit | None:
+    """A counter runs until work is done, and is held against times that were set from it and the question's data."""
+    if op.name != "Order" or not code_only(op) or not both(op, v.VARIES) or case.bits(op) & case.dispatching:
+        return None
+    steps = list(case.among(op.inputs, "arithmetic"))
+    clocks = [
+        step for step in steps if is_counter(step) and step.loop and step.loop.kind == "while" and code_only(step)
+    ]
+    for clock in clocks if case.shown(op) else ():
+        timed = (step for step in steps if is_data(step.flags) and step.inputs & case.bits(clock))
+        if not case.bits(clock) & case.trace.addressed and any(step.controls & case.bits(op) for step in timed):
+            return Hit("simulation", "advanced a clock through the question's events")
+    return None
+
+
+def exchanges_members(case: Case, op: Op) -> Hit | None:
+    """Each item of the question takes a member out of a set, and what is left judges a model's proposal."""
+    if op.name != "Without" or op.loop is None or not code_only(op) or not op.controls & case.bits(op):
+        return None
+    moves = is_data(op.flags) and is_data(op.loop.drawn) and op.b & v.VARIES and not case.bits(op) & case.dispatching
+    if (
+        moves
+        and case.bits(op) & case.accepting
+        and any(test.flags & v.REPLY and test.controls & op.bit for test in case.among(case.accepting, "compare"))
+    ):
+        return Hit("checker", "replayed the question's moves to test a model's proposal")
+    return None
+
+
 def relocates(case: Case, op: Op) -> Hit | None:
     """`if piece.square == source: piece.square = target`, for each item of the data."""
     if op.name != "field" or op.depth < 2 or not code_only(op):
