@@ -43,7 +43,7 @@ class Agent:
 
     def catching_up(self) -> AbstractContextManager[object]:
         """Stops the episode's clock while a finished cell runs again, since its time was counted the first time."""
-        return self.budget.clock(calling=1) if self.budget else nullcontext()
+        return self.budget.calling() if self.budget else nullcontext()
 
     def ask(
         self,

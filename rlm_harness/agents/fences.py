@@ -1,4 +1,4 @@
-"""Finds the code in a reply. All of it runs, or the model is told why none did."""
+"""Finds the code, or the last answer, in a reply. All the code runs, or the model is told why none did."""
 
 import re
 import textwrap
@@ -87,3 +87,11 @@ def _compiles(code: str) -> bool:
     except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError):
         return False
     return True
+
+
+def answer_in_reply(text: str, field: str) -> str | None:
+    """The answer in a reply that lacks the one field that was asked for. A reply that goes on coding has none."""
+    name = re.escape(field)
+    if tagged := re.search(rf"<{name}>(.*)</{name}>|<{name}>(.*)", text, re.S):
+        return (tagged[1] or tagged[2] or "").strip()
+    return None if re.search(r"<code>|<plan>|```+[ \t]*(?:python|py|repl)", text, re.I) else text.strip()

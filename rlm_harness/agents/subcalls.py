@@ -34,6 +34,7 @@ class SubCalls:
         self._times: Counter[str] = Counter()
         self._done = agent.journal.step(at, step)
         recorded, before = agent.journal.attempts(at, step), self._done.asked if self._done else ()
+        self._refused = {slot: called.call for slot, called in recorded.items() if called.call.about_the_prompt}
         self._unused = {slot: recorded[slot].call for slot in before if slot in recorded}
         self._unused_children = [name for name in before if agent.journal.has_started(name)]
         self._arrivals = Arrivals(slot for slot in recorded if slot in self._unused)
@@ -57,7 +58,9 @@ class SubCalls:
             if failed.is_set():
                 return None
             try:
-                return known.get(slots[index]) or self._buy(texts[index], slots[index])
+                return (
+                    known.get(slots[index]) or self._refused.get(slots[index]) or self._buy(texts[index], slots[index])
+                )
             except BaseException:
                 failed.set()
                 raise
@@ -91,7 +94,7 @@ class SubCalls:
         except BudgetExceeded as exceeded:
             raise _out_of(exceeded.limit) from exceeded
         except CallFailed as failed:
-            if not failed.about_the_prompt:
+            if failed.call.servers_fault:
                 raise
             return failed.call
 

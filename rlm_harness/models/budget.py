@@ -51,8 +51,8 @@ class Budget:
     A resumed budget starts from `earlier`, the calls already recorded, or from their sum `spent`, which lacks the
     bounds of calls whose usage is unknown. Neither is passed on to `parent`, which has a history of its own.
 
-    `on_reserved` hears the total reserved before any call is sent and after any is settled. If the process dies,
-    the last total is what may have been billed without a record; a resume passes it back as `lost`.
+    `on_reserved` hears the total reserved before any call is sent and after any is settled, with what could not be
+    recorded. The last total is what may have been billed without a record; a resume passes it back as `lost`.
     """
 
     def __init__(
@@ -75,7 +75,10 @@ class Budget:
         self._used.add(lost or Amount())
         self._reserved, self._on_reserved = Amount(), on_reserved
         self._elapsed, self._ticked = elapsed, time.monotonic()
-        self._calling = self._sending = 0
+        self._unrecorded = Amount()
+        self._calling = 0
+        self._busy: list[tuple[float, float]] = []
+        """When the attempts that count were in flight, merged and in order."""
         earlier = list(earlier)
         self._spent = Spend.total([spent, Spend.of(earlier)])
         for call in earlier:
@@ -87,7 +90,7 @@ class Budget:
 
     @property
     def elapsed(self) -> float:
-        """Seconds on this budget's clock. An episode's stands still while all its calls wait to be sent."""
+        """Seconds on this budget's clock. During a call, an episode's counts only what `count_time` is given."""
         with self._changed:
             self._tick()
             return self._elapsed
@@ -122,14 +125,16 @@ class Budget:
                 self._changed.wait(1)
             for budget in self._chain:
                 budget._reserved.add(need)
-                budget._on_reserved(budget._reserved)
+                budget._tell_reserved()
 
-    def settle(self, bound: Bound, call: Call | None) -> None:
+    def settle(self, bound: Bound, call: Call | None, *, recorded: bool = True) -> None:
         """Replace a reservation with what `call` used, or with nothing if it was never sent."""
         with self._changed:
             for budget in self._chain:
                 budget._reserved.add(_reserved_for(bound), -1)
-                budget._on_reserved(budget._reserved)
+                if call and not recorded:
+                    budget._unrecorded.add(_charged_for(call))
+                budget._tell_reserved()
                 if call:
                     budget.charge(call)
             self._changed.notify_all()
@@ -139,30 +144,48 @@ class Budget:
             self._changed.notify_all()
 
     @contextlib.contextmanager
-    def clock(self, *, calling: int = 0, sending: int = 0) -> Iterator[None]:
-        """Tell the clock that a call has begun, or that one of its attempts is in flight."""
-        self._count(calling, sending)
+    def calling(self) -> Iterator[None]:
+        """Stop an episode's clock, so that waits and a server's faults cost it no time."""
+        self._count(1)
         try:
             yield
         finally:
-            self._count(-calling, -sending)
+            self._count(-1)
 
-    def _count(self, calling: int, sending: int) -> None:
+    def count_time(self, seconds: float) -> None:
+        """Count an attempt that has just ended. Time in which several were in flight counts once."""
+        with self._changed:
+            end = time.monotonic()
+            for budget in (each for each in self._chain if each.scope == "episode"):
+                start = end - seconds
+                while budget._busy and budget._busy[-1][1] >= start:
+                    began, ended = budget._busy.pop()
+                    budget._elapsed -= ended - began
+                    start = min(start, began)
+                budget._busy.append((start, end))
+                budget._elapsed += end - start
+
+    def _count(self, calling: int) -> None:
         with self._changed:
             for budget in self._chain:
                 budget._tick()
                 budget._calling += calling
-                budget._sending += sending
 
     def _tick(self) -> None:
         now = time.monotonic()
-        if self.scope == "run" or self._sending or not self._calling:
+        if self.scope == "run" or not self._calling:
             self._elapsed += now - self._ticked
         self._ticked = now
 
+    def _tell_reserved(self) -> None:
+        total = Amount()
+        total.add(self._reserved)
+        total.add(self._unrecorded)
+        self._on_reserved(total)
+
     def _charge(self, call: Call) -> None:
         # A server's bad day must not decide an episode's result, so only the run pays for it.
-        if self.scope == "run" or call.failure not in ("temporary", "rate_limit", "auth", "credit"):
+        if self.scope == "run" or not call.servers_fault:
             self._used.add(_charged_for(call))
 
     def _has_room(self, need: Amount) -> bool:

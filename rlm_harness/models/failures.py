@@ -12,11 +12,9 @@ Limit = Literal["cost", "tokens", "calls", "seconds"]
 class CallFailed(Exception):
     """A call failed for good. A `call.failure` of "temporary" or "rate_limit" means that the retries ran out."""
 
-    def __init__(self, call: Call, about_the_prompt: bool = False) -> None:
+    def __init__(self, call: Call) -> None:
         super().__init__(call)
         self.call = call
-        self.about_the_prompt = about_the_prompt
-        """The server named this prompt as the cause. Any other failure may pass, and so must decide no result."""
 
     def __str__(self) -> str:
         return f"{self.call.model}: {self.call.error}"
@@ -66,10 +64,6 @@ class AttemptFailed(Exception):
         self.never_began = never_began
         """An error status came in place of a reply, so the model has stopped."""
 
-    @property
-    def about_the_prompt(self) -> bool:
-        return self.failure in ("context_length", "unsupported_input") or self.blame == "prompt"
-
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
@@ -87,6 +81,7 @@ _CONTEXT = _any_of(
     r"maximum model length|max_model_len",
     r"input token count.* exceeds|input tokens exceed|`inputs` tokens",
 )
+_THE_REQUEST = _any_of(r"request|prompt|input|messages|maximum|max_")
 _OVER_THE_ACCOUNTS_RATE = _any_of(r"request too large.*(per min|per day|\bTP[MD]\b|rate[_ ]?limit)")
 _AUTH = _any_of(r"(invalid|incorrect)[_ ](x-)?api[_ -]key|api key not valid|authentication_error")
 _RATE = _any_of(r"rate[_ ]?limit|too many requests")
@@ -114,7 +109,8 @@ def classify(status: int | None, text: str) -> Failure:
         return "rejected"  # no wait makes it fit, and the limit is the account's, not the model's
     if status == 429:
         return "rate_limit"
-    if status == 413 or _CONTEXT.search(text):
+    # A busy llama.cpp says "context size has been exceeded" with a 500, of a cache that all requests share.
+    if status == 413 or (_CONTEXT.search(text) and ((status or 0) < 500 or _THE_REQUEST.search(text))):
         return "context_length"
     if status is None and _RATE.search(text):
         return "rate_limit"

@@ -112,7 +112,7 @@ class Gateway:
             route = self._usable_route(model, budget)
             messages = _sendable(list(messages))
             text = route.redactor.text(text_of(messages) if prompt is None else prompt)
-            with budget.clock(calling=1):
+            with budget.calling():
                 return self._retry(route, messages, Call(role=role, model=model, prompt=text), record, budget)
         except RunStopped as stop:
             self._halt(stop)
@@ -123,13 +123,16 @@ class Gateway:
     ) -> Call:
         tries = 0
         while True:
-            bound, call = route.bound(messages), None
+            bound, call, recorded = route.bound(messages), None, False
             budget.reserve(bound, self._check_running)
             try:
                 call, outcome = self._send(route, messages, blank, bound, budget)
+                if not call.servers_fault:
+                    budget.count_time(call.seconds)
                 record(call)
+                recorded = True
             finally:
-                budget.settle(bound, call)
+                budget.settle(bound, call, recorded=recorded)
             if isinstance(outcome, Reply):
                 return call
             if not isinstance(outcome, AttemptFailed):
@@ -151,8 +154,7 @@ class Gateway:
                 if self._aborted:
                     attempt.abandon("aborted")
             route.health.sent()
-            with budget.clock(sending=1):
-                outcome = attempt.run(lambda: route.backend.complete(messages, self.sampling, attempt))
+            outcome = attempt.run(lambda: route.backend.complete(messages, self.sampling, attempt))
             route.learn_from(outcome)
         finally:
             route.throttle.leave()
@@ -171,7 +173,7 @@ class Gateway:
         if stop := route.health.failed(failed, call.error or "", tries=tries, last=last):
             raise stop
         if last:
-            raise CallFailed(call, failed.about_the_prompt)
+            raise CallFailed(call)
         if failed.failure == "rate_limit":
             self._warn(f"{route.model} is rate limited; fewer requests are sent at once until it recovers")
 

@@ -109,6 +109,7 @@ class Route:
             cost=cost,
             seconds=seconds,
             bound=bound if unknown else None,
+            filtered=isinstance(outcome, AttemptFailed) and outcome.blame == "prompt",
             **self._words(outcome),
         )
 

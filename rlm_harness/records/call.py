@@ -39,6 +39,8 @@ class Call(Record):
     served_model: Text | None = None
     provider: Text | None = None
     failure: Failure | None = None
+    filtered: bool = False
+    """It was `rejected` by a content filter."""
     error: Text | None = None
     bound: Bound | None = None
     """What a budget counts in place of unknown tokens or an unknown cost."""
@@ -46,6 +48,16 @@ class Call(Record):
     @property
     def truncated(self) -> bool:
         return self.finish_reason == "length"
+
+    @property
+    def about_the_prompt(self) -> bool:
+        """It failed, and the server named this prompt as the cause."""
+        return self.filtered or self.failure in ("context_length", "unsupported_input")
+
+    @property
+    def servers_fault(self) -> bool:
+        """It failed for a cause that may pass, and so must decide no result."""
+        return bool(self.failure) and not self.about_the_prompt
 
 
 class Served(Record):

@@ -24,6 +24,8 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 def check_export(path: Path, opening: str, inputs: Iterable[Path] = ()) -> None:
     """Only an earlier export, which starts with `opening`, is replaced: a run does not say which files it came from."""
     check_output(path, inputs)
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise InputError(f"{path} is not a plain file; give --out another name, or leave it out")
     if os.path.exists(path) and _start(path, len(opening.encode())) not in (b"", opening.encode()):
         raise InputError(f"{path} exists and is not an earlier export; give --out another name, or delete it")
 

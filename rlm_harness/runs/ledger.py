@@ -86,7 +86,7 @@ def _padded(page: _Page) -> str:
 def _lost_note(lost: Amount) -> str:
     most = f"${lost.cost / 1e12:.4f}" if lost.cost else "an unknown amount"
     return (
-        f"up to {lost.calls:,} request(s) were in flight when the run was killed; they may have cost {most}, "
+        f"up to {lost.calls:,} request(s) were in flight at a kill, or could not be stored; they may have cost {most}, "
         "which budgets count and the spend shown does not"
     )
 

@@ -83,7 +83,7 @@ def _steps(episode: Episode, policy: Policy, allow_unconfined: bool) -> Iterator
         yield Claim("response", "submitted by a cell", "no cell ran to its end")
     # A reply outside every step can only be an extraction, unless the episode broke off after it.
     extracted = [text for text, submitted in answers if not submitted]
-    loose = [extracted_from(reply) or reply for reply in _replies(episode.calls, "root")]
+    loose = [reply if (text := extracted_from(reply)) is None else text for reply in _replies(episode.calls, "root")]
     yield Claim(
         "response", _listed(extracted), _listed(loose if episode.outcome == "answered" else loose[: len(extracted)])
     )

@@ -27,9 +27,11 @@ _SCRATCH = re.compile(r"(?<![\w./-])(?:/[\w.-]+)*/rlm-sandbox-\w+(?:/tmp\w+|/[0-
 _FRAMES = re.compile(r"(?<=Traceback \(most recent call last\):\n)(?:  .*\n)+")
 _READS_CLOCK = re.compile(r"\b(?:import|from)\b.*\b(?:time|timeit|datetime|logging)\b")
 _TIME = re.compile(
-    r"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) \w{3} +\d+ [\d:]{8} \d{4}|\d{4}-\d\d-\d\d|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?"
+    r"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) \w{3} +\d+ [\d:]{8} \d{4}"
+    r"|\b1\d{9}(?:\d{3})*\b(?!\.)|\d{4}-\d\d-\d\d|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?"
     r"|(?<![\d.])(?:\d+(?:\.\d+)?e-\d+|\d+\.\d+|\d+(?= ?(?:[mµn]?s|secs?|seconds?|mins?|minutes?)\b))"
 )
+_THREADS = re.compile(r"\b(?:threading|concurrent|asyncio)\b")
 _UNSEEDED = re.compile(r"\b(?:secrets|urandom|SystemRandom|uuid|getpid|tempfile|threading|concurrent)\b")
 _TASK_HASH = "hash of the question and its gold"
 _MOST_REPLAYS = 8
@@ -79,6 +81,8 @@ def replay_run(path: str | Path, *, data: Path | None = None, allow_unconfined: 
     rows = {row.id: row for row in run.read("results", Result)}
     jobs = {job.id: job for job in Plan(run.manifest, tuple(run.tasks().values())).jobs()}
     hashes = None if data is None else _task_hashes(data)
+    if hashes is not None and hashes.keys().isdisjoint(job.task.key for job in jobs.values()):
+        raise InputError(f"{data} holds none of the tasks of {path}; give --data the run's own source, or leave it out")
     for result in results:
         try:
             episode = run.episode(result.id)
@@ -115,7 +119,7 @@ def replay_episode(episode: Episode, policy: Policy, *, allow_unconfined: bool =
     while len(replays) < _MOST_REPLAYS:
         again = rerun(episode, policy, allow_unconfined=allow_unconfined)
         replays.append(dict(_texts(again, None, timed)))
-        differences = list(_differences(recorded, replays))
+        differences = list(_differences(recorded, replays, threaded=bool(_THREADS.search(code))))
         # Two replays can agree by chance where the code draws from outside the seed.
         settled = len(replays) == 2 and replays[0] == replays[1] and not _UNSEEDED.search(code)
         if settled or all(found.kind == "unstable" for found in differences):
@@ -148,13 +152,21 @@ def _steady(text: str) -> str:
     return _SCRATCH.sub("<scratch>", text) if "/rlm-sandbox-" in text else text
 
 
-def _differences(recorded: dict[_Place, str], replays: list[dict[_Place, str]]) -> Iterator[Difference]:
+def _differences(
+    recorded: dict[_Place, str], replays: list[dict[_Place, str]], *, threaded: bool
+) -> Iterator[Difference]:
     for place, text in recorded.items():
         # A child that was not started again shows once, in its parent's sub-calls.
         again = [replay[place] for replay in replays if place in replay]
         if again and again[0] != text:
-            kind: Literal["different", "unstable"] = "unstable" if _is_unstable(text, again) else "different"
+            # Threads get their replies at once here, and so may finish in another order.
+            unstable = _is_unstable(text, again) or (threaded and _words(text) == _words(again[0]))
+            kind: Literal["different", "unstable"] = "unstable" if unstable else "different"
             yield Difference(kind=kind, **place._asdict(), diff=_diff(text, again[0]))
+
+
+def _words(text: str) -> Counter[str]:
+    return Counter(re.findall(r"\w+|\S", text))
 
 
 def _is_unstable(recorded: str, again: list[str]) -> bool:

@@ -127,7 +127,7 @@ def _check_extractor(run: Run, extractor: Extractor, *, whole: bool) -> None:
 
 def _adopt(run: Run, extractor: Extractor) -> None:
     """Make it the run's own, so that arms added later are graded with it too."""
-    if failures := [failure for failure in extractor.failures if not failure.about_the_prompt]:
+    if failures := [failure for failure in extractor.failures if failure.call.servers_fault]:
         raise InputError(
             f"{len(failures):,} extraction(s) failed ({failures[0]}), so no grade was changed; "
             "repeat the command, which buys only those"

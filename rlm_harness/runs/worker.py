@@ -120,7 +120,7 @@ class Worker:
                 raise
 
         graded = grade(job.task, response, extract=extract if self.extractor else None)
-        if failures and not failures[0].about_the_prompt:
+        if failures and failures[0].call.servers_fault:
             raise Postponed(f"its answer could not be extracted: {failures[0]}")
         return graded
 

@@ -1,6 +1,7 @@
 import random
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -111,13 +112,45 @@ def test_the_run_s_time_limit_ends_a_long_pause(serve):
 def test_an_episode_s_clock_stands_still_while_it_waits_its_turn():
     run = run_budget()
     episode = episode_budget(run)
-    with episode.clock(calling=1):
+    with episode.calling():
         before = episode.elapsed, run.elapsed
         time.sleep(0.01)
         assert (episode.elapsed == before[0], run.elapsed > before[1]) == (True, True)
-        with episode.clock(sending=1):
-            time.sleep(0.01)
-    assert episode.elapsed >= before[0] + 0.01
+        episode.count_time(0.01)
+    assert episode.elapsed >= before[0] + 0.0099
+
+
+def test_attempts_that_overlap_count_once_on_an_episode_s_clock(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("rlm_harness.models.budget.time", SimpleNamespace(monotonic=lambda: now[0]))
+    episode = episode_budget()
+    with episode.calling():
+        for now[0], seconds, expected in [(3, 2, 2), (6, 1, 3), (7, 5, 6), (20, 1, 7)]:
+            episode.count_time(seconds)
+            assert episode.elapsed == expected
+
+
+def test_a_failed_attempt_s_time_is_not_the_episode_s(serve):
+    _, caller = serve(Fault.stream([0.3], drop=True), "ok")
+    episode = episode_budget()
+    with episode.calling():
+        before = episode.elapsed
+        caller.ask("?", episode)
+        assert episode.elapsed - before == pytest.approx(caller.calls[1].seconds)
+    assert caller.calls[0].seconds >= 0.3
+
+
+def test_a_reply_that_could_not_be_stored_stays_in_the_total_that_a_resume_counts():
+    def full_disk(call):
+        raise OSError("No space left on device")
+
+    totals = []
+    run = Budget(Allowance(cost=5), scope="run", on_reserved=totals.append)
+    caller = scripted()
+    with pytest.raises(OSError, match="No space"):
+        caller.gateway.call("local", [{"role": "user", "content": "?"}], role="sub", record=full_disk, budget=run)
+    caller.ask("?", run)
+    assert (totals[-1].calls, totals[-1].cost) == (1, 10**12)
 
 
 def test_stop_wakes_a_waiting_reservation():

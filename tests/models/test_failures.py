@@ -328,3 +328,8 @@ def test_an_address_without_a_path_gets_a_hint(serve):
     server, _ = serve(Fault(404, {"detail": "Not Found"}))
     with pytest.raises(RunStopped, match="end in /v1"):
         Caller(server.url.removesuffix("/v1")).ask()
+
+
+def test_a_context_that_other_requests_have_filled_is_tried_again(serve):
+    _, caller = serve(Fault.error(500, "Context size has been exceeded."), "ok")
+    assert (caller.ask().response, caller.calls[0].failure) == ("ok", "temporary")

@@ -8,6 +8,7 @@ import pytest
 from dspy.dsp.utils.settings import main_thread_config
 
 import rlm_harness
+from rlm_harness.demo.scripted.protocol import is_root_request
 from rlm_harness.runs.store import Run
 from tests.support.agents import DELEGATE, Raw, script, successor, sums, write_tasks
 from tests.support.cli import cli
@@ -127,3 +128,41 @@ def test_an_edited_gold_shows_and_with_its_hashes_only_against_the_data(honest, 
     rewrite(path / "results.jsonl", lambda row: row | {"task_hash": task.hash})
     assert differences(path) == set()
     assert differences(path, "--data", honest.parent / "sums.jsonl") == {"question"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "response"),
+    [
+        ("solution = 1", "solution = 1"),
+        ("<plan>Done.</plan><response>solution = 1</response>", "solution = 1"),
+        ("<response>solution = 1", "solution = 1"),
+        ("<response>\n</response>", ""),
+        ("<plan>Go on.</plan><code>solution = 1</code>", None),
+    ],
+)
+def test_the_answer_after_the_last_step_needs_no_tags_and_replays(tmp_path, reply, response):
+    steps = script("print(1)")
+    path = play(tmp_path, lambda r: steps(r) if is_root_request(r["messages"]) else reply, "open", "--max-steps", 1)
+    assert Run.open(path).episode("open:sums/easy/0:1").response == response
+    assert differences(path) == set()
+
+
+def test_threads_that_finished_in_another_order_and_a_printed_epoch_are_no_difference(tmp_path):
+    cell = """
+import time
+from concurrent.futures import ThreadPoolExecutor
+with ThreadPoolExecutor(1) as pool:
+    print([each.result() for each in [pool.submit(llm_query, word) for word in ("a", "b")]], int(time.time()))
+"""
+    path = play(tmp_path, script(cell, "SUBMIT('x')"), "open")
+    log = Run.open(path).log_path("open:sums/easy/0:1")
+    rewrite(log, first_step(output="['B', 'A'] 1700000000\n"))
+    done = cli("replay", path, "--json")
+    assert (done.returncode, [each["kind"] for each in json.loads(done.stdout)["differences"]]) == (0, ["unstable"])
+    rewrite(log, first_step(output="['B', 'C'] 1700000000\n"))
+    assert differences(path) == {"output"}
+
+
+def test_data_that_holds_none_of_the_tasks_is_refused(honest, tmp_path):
+    done = cli("replay", honest, "--data", write_tasks(tmp_path / "other.jsonl", sums(1, "other")))
+    assert (done.returncode, "none of the tasks" in done.stderr) == (2, True)

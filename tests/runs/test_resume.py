@@ -249,12 +249,14 @@ def test_a_sub_model_that_begins_to_turn_requests_down_makes_errors_and_no_wrong
     answers = iter(["ok"] * 2)
     failing = script(*DELEGATE, sub=lambda question: successor(question) if next(answers, None) else fault)
     with ScriptedServer(failing) as server:
-        assert run(server, "--concurrency", 1).returncode in (1, 2)
+        assert run(server, "--concurrency", 1, "--max-episode-calls", 3).returncode in (1, 2)
+        run(server, "--concurrency", 1, "--max-episode-calls", 3)
     assert all(each.grade.correct or each.outcome == "error" for each in Run.open(out).results())
     assert "error" in [each.outcome for each in Run.open(out).results() if each.arm == "restricted"]
     with ScriptedServer(GOOD) as server:
-        assert run(server).returncode == 0
+        assert run(server, "--max-episode-calls", 3).returncode == 0
     assert_complete(out)
+    assert cli("replay", out).returncode == 0
 
 
 def test_episodes_that_a_server_always_turns_down_do_not_block_a_resume(run, out):
@@ -283,7 +285,10 @@ def test_a_resume_says_what_a_kill_may_have_cost(run, out):
     with ScriptedServer(GOOD) as server:
         run(server, "--limit", 1)
         (out / "ledger.json").write_text(json.dumps({"calls": 2, "tokens": 900, "picodollars": 25 * 10**10}))
-        assert "2 request(s) were in flight when the run was killed; they may have cost $0.2500" in run(server).stderr
+        assert (
+            "2 request(s) were in flight at a kill, or could not be stored; they may have cost $0.2500"
+            in run(server).stderr
+        )
 
 
 def test_an_extractor_that_score_brought_in_grades_the_arms_added_later(run, out):
