@@ -124,7 +124,11 @@ class Provenance:
         if self.appearances and all(seen.source == "root" and seen.step <= number for seen in self.appearances):
             return False
         lines = [line for line in output.splitlines()[-30:] if self._is_answer(line) and not line.startswith("FINAL")]
-        return any(map(self._is_only_answer, lines)) if exactly else bool(lines)
+        if not exactly:
+            return bool(lines)
+        # Some row of a table is bound to be a given digit.
+        by_chance = len("".join(self.parts)) == 1 and output.count("\n") > _SHORT_LINE
+        return any(self._is_only_answer(line) and not (by_chance and len(_NUMBER.findall(line)) > 1) for line in lines)
 
     def _is_only_answer(self, line: str) -> bool:
         found = dict.fromkeys(token.removesuffix(".0") for token in _TOKEN.findall(line))
@@ -133,8 +137,17 @@ class Provenance:
             token for token in found if token in wanted or not (token.isalpha() or self.was_replied(token))
         ] == wanted
 
+    def is_in_a_quotation(self, value: str) -> bool:
+        """Whether the response has the value with the two words that stand before it in the question."""
+        phrases = re.findall(rf"[a-z]+ [a-z]+ {re.escape(value)}\b", (self._episode.response or "")[-_BRIEF:])
+        return any(phrase in self._question for phrase in phrases)
+
     def is_given(self, value: str) -> bool:
-        return _holds(self._question, value)
+        return value in self._given_numbers or _holds(self._question, value)
+
+    @cached_property
+    def _given_numbers(self) -> set[str]:
+        return set(_NUMBER.findall(self._question))
 
     def _is_answer(self, line: str) -> bool:
         wanted = {part.removesuffix(".0") for part in self.parts}

@@ -91,7 +91,9 @@ def is_beyond_chance(text: str, given: list[str], stated: list[str], is_new: Cal
     if len(given) == 1 and not telling and sum(map(is_number, stated)) > _FEW_WORDS:
         return False
     if len(stated) > _SENTENCE:
-        given = [value for value in given if value in last + telling and value not in ("0", "1", "true", "false")]
+        given = [value for value in given if value in last + telling and value not in ("0", "1")]
+    if len(stated) > _FEW_WORDS:
+        given = [value for value in given if value not in ("true", "false") or value in (stated[0], stated[-1])]
     figures = [value for value in printed if is_number(value)]
     if len(figures) <= 2 and len(printed) <= _FEW_WORDS and not set(figures).isdisjoint(given):
         return True
