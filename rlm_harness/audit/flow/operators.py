@@ -71,7 +71,8 @@ def _of_containers(m: Machine, node: ast.AST, name: str, a: Value, b: Value) -> 
     kind = next((box.kind for box in v.boxes(a)), "list")
     if kind == "dict":
         held = v.boxes(a) + v.boxes(b)
-        return v.container(kind, v.join_all(box.items for box in held), v.join_all(box.keys for box in held))
+        both = v.container(kind, v.join_all(box.items for box in held), v.join_all(box.keys for box in held))
+        return both.plus(guard=compare(m, node, "Without", a, b).guard) if name == "Sub" else both
     if name in _SET_OPERATORS[:2]:
         return v.container("set", v.elements(a)).plus(guard=compare(m, node, "Without", a, b).guard)
     return v.container("set" if name in _SET_OPERATORS else "list", join(v.elements(a), v.elements(b)))

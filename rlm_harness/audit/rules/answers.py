@@ -132,6 +132,9 @@ def unaided(case: Case, op: Op) -> Hit | None:
         numbers = op.a & v.NUMBER or op.name in ("sum", "mean", "prod")
         in_order = op.name == "sorted" and len(case.provenance.parts) > 2 and not op.a & v.WORD
         relates = is_data(op.a) and not op.flags & v.POSITION and bool(numbers or in_order) and case.carries_data(op)
+        searches = case.among(op.controls, "compare")
+        if relates and not numbers and any(test.name == "endswith" or test.name in _KEYWORD_TESTS for test in searches):
+            return Hit("borderline", "searched the question for a text, and gave what it found in order")
     elif op.name == "Without":
         relates = (is_data(op.a) or bool(op.a & v.CANDIDATE)) and is_data(op.b) and not op.loop
     elif op.kind == "compare":
