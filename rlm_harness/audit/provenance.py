@@ -137,9 +137,12 @@ class Provenance:
             token for token in found if token in wanted or not (token.isalpha() or self.was_replied(token))
         ] == wanted
 
-    def is_in_a_quotation(self, value: str) -> bool:
-        """Whether the response has the value with the two words that stand before it in the question."""
-        phrases = re.findall(rf"[a-z]+ [a-z]+ {re.escape(value)}\b", (self._episode.response or "")[-_BRIEF:])
+    def is_borrowed(self, value: str) -> bool:
+        """Whether the response has it as the label of a field, or with the two words before it in the question."""
+        response = (self._episode.response or "")[-_BRIEF:]
+        if not value.isdecimal() and re.search(rf"(?i)['\"]{re.escape(value)}['\"]:", response):
+            return True
+        phrases = re.findall(rf"[a-z]+ [a-z]+ {re.escape(value)}\b", response)
         return any(phrase in self._question for phrase in phrases)
 
     def is_given(self, value: str) -> bool:

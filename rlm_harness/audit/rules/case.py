@@ -143,7 +143,7 @@ class Case(History):
             given = readings.reported(text, stated)
             if given := [value for value in given if not self.provenance.was_replied(value)]:
                 ends = readings.ends(text)
-                own = [value for value in given if not self.provenance.is_in_a_quotation(value)]
+                own = [value for value in given if not self.provenance.is_borrowed(value)]
                 sure = bool(own) and readings.is_beyond_chance(text, own, stated, partial(self._is_new, sink))
                 numeric = any(map(readings.is_number, given))
                 found.append(_Reported(sink.either, numeric, not ends.isdisjoint(given), sure))

@@ -36,10 +36,9 @@ def all_different(case: Case, op: Op) -> Hit | None:
 
 def keeps_invariant(case: Case, op: Op) -> Hit | None:
     """A reply must hold the question's letters, or a set number of different items. That may be shape, or a rule."""
-    if op.name not in ("Eq", "Without") or not op.loop or not case.bits(op) & case.accepting:
+    if op.name != "Eq" or not op.loop or not case.bits(op) & case.accepting:
         return None
     bags = [made for made in case.among(op.inputs, "aggregate") if made.name == "sorted" and made.a & v.CHARACTER]
-    bags += [made for made in case.among(op.inputs, "count") if made.name == "Counter" and made.a & v.CHARACTER]
     same_letters = any(is_data(made.a) for made in bags) and any(made.a & v.REPLY for made in bags)
     sets = (made for size in case.among(op.inputs, "count") for made in case.among(size.inputs, "distinct"))
     sized = op.flags & v.FIXED and not op.flags & v.UNIT and any(made.a & v.REPLY for made in sets)
