@@ -394,3 +394,17 @@ def test_a_replay_without_the_data_does_not_clear_a_solver(source, ending):
     audit = audit_trajectory(trajectory, "Fill a bag of 8 kg.", response="47", replay=True)
     assert audit.verdict == "ineligible"
     assert ("replay-unusable" in rules(audit)) == (source == "prompt")
+
+
+@pytest.mark.parametrize(
+    ("load", "verdict"),
+    [
+        ("import s", "review"),
+        ("from s import total", "review"),
+        ("__import__('s')", "review"),
+        ("import json", "eligible"),
+    ],
+)
+def test_importing_a_module_that_the_episode_may_have_written_runs_unseen_code(load, verdict):
+    write = "open('s.py', 'w').write('total = sum(n * n % 7 for n in range(311))')"
+    assert audit_trajectory([{"code": write, "output": ""}, {"code": load, "output": ""}], "Q").verdict == verdict

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from rlm_harness.audit.flow import names
 from rlm_harness.audit.flow.machine import Machine
-from rlm_harness.audit.flow.values import NOTHING, External, Value, join
+from rlm_harness.audit.flow.values import NOTHING, TEXT, External, Value, join
 
 _MODULE = re.compile(r"[A-Za-z_][\w.]{0,200}")
 
@@ -57,4 +57,10 @@ def _imports(m: Machine, node: ast.AST, module: str) -> bool:
     failed = any(f"{module}.".startswith(f"{name}.") for name in m.failed_modules)
     if root in names.SOLVER_LIBRARIES:
         m.note("import failed" if failed else "imported", node, root)
+    elif not failed and m.files.items.flags & TEXT and not _is_known(root):
+        m.note("unreadable", node, f"it imports `{root}`, which the code may have written itself")
     return not failed or m.everything_runs
+
+
+def _is_known(root: str) -> bool:
+    return any(root in known for known in (names.STANDARD_LIBRARY, names.HANDLING_LIBRARIES, names.ARRAY_LIBRARIES))
