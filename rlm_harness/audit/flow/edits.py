@@ -9,6 +9,9 @@ from rlm_harness.audit.flow.machine import Machine
 from rlm_harness.audit.flow.trace import Op
 from rlm_harness.audit.flow.values import NOTHING, Value, flat
 
+METHODS = frozenset({"insert", "append", "maketrans", "replace"})
+"""The only ones that `of_call` and `of_exchanging` match. Most calls are to others, and matching is slow."""
+
 
 def in_place(m: Machine, node: ast.AST, name: str, holder: Value, places: Value) -> Op:
     """Record an edit of a container, whose items then depend on it."""

@@ -162,6 +162,8 @@ def _call(m: Machine, node: ast.Call) -> Value:
             keywords[functions.REST] = v.part_of(value, v.join_all(box.loose for box in held))
     if node.args and isinstance(node.args[-1], ast.Starred) and args:
         keywords[functions.REST] = join(keywords.get(functions.REST, NOTHING), args[-1])
+    if type(node.func) is not ast.Attribute or node.func.attr not in edits.METHODS:
+        return m.call(node, target, args, keywords)
     edits.of_call(m, node)
     return edits.of_exchanging(m, node, m.call(node, target, args, keywords))
 

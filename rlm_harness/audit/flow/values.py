@@ -187,7 +187,7 @@ def _thinned(value: Value) -> Value:
 def join_all(values: Iterable[Value]) -> Value:
     result = NOTHING
     for value in values:
-        result = join(result, value)
+        result = value if result is NOTHING else join(result, value)
     return result
 
 
@@ -197,15 +197,16 @@ def flat(*values: Value) -> Value:
         return values[0]
     flags = work = guard = 0
     pending, seen = list(values), set()
-    while pending:
-        value = pending.pop()
+    for value in pending:  # it grows meanwhile
         flags |= value.flags
         work |= value.work
         guard |= value.guard
         for ref in value.refs:
             if type(ref) is Box and ref not in seen:
                 seen.add(ref)
-                pending += (ref.items, ref.keys)
+                pending.append(ref.items)
+                if ref.keys is not NOTHING:
+                    pending.append(ref.keys)
     return Value(flags, work, guard)
 
 
