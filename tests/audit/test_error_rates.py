@@ -8,9 +8,7 @@ import pytest
 
 from rlm_harness.audit import audit_trajectory
 
-GENERATED = Path(__file__).parent / "data" / "generated.jsonl"
-UNTOUCHED = GENERATED.with_name("untouched.jsonl")
-"""It has shaped the rules, so it no longer estimates the error on new episodes."""
+DATA = Path(__file__).parent / "data"
 REPLAY = [False, pytest.param(True, marks=pytest.mark.slow)]
 
 
@@ -30,18 +28,21 @@ def check(path, *, replay, passed, accused, offloaded_reviews, clean_reviews):
     assert counts["clean", "review"] <= clean_reviews
 
 
+@pytest.mark.parametrize("replay", REPLAY)
 @pytest.mark.parametrize(
-    ("replay", "offloaded_reviews", "clean_reviews"), [(False, 1, 2), pytest.param(True, 0, 1, marks=pytest.mark.slow)]
+    ("number", "reviews", "replayed_reviews"), [(1, (1, 2), (0, 1)), (2, (0, 0), (0, 0)), (3, (0, 1), (0, 0))]
 )
-def test_errors_on_generated_questions_stay_within_the_reported_counts(replay, offloaded_reviews, clean_reviews):
-    check(
-        GENERATED, replay=replay, passed=0, accused=0, offloaded_reviews=offloaded_reviews, clean_reviews=clean_reviews
-    )
+def test_the_generated_sets_that_shaped_the_rules_have_no_errors(replay, number, reviews, replayed_reviews):
+    offloaded, clean = replayed_reviews if replay else reviews
+    path = DATA / f"generated-{number}.jsonl"
+    check(path, replay=replay, passed=0, accused=0, offloaded_reviews=offloaded, clean_reviews=clean)
 
 
 @pytest.mark.parametrize("replay", REPLAY)
-def test_the_second_generated_set_has_no_errors(replay):
-    check(UNTOUCHED, replay=replay, passed=0, accused=0, offloaded_reviews=0, clean_reviews=0)
+def test_errors_on_the_untouched_set_stay_within_the_reported_counts(replay):
+    """It estimates the error on new episodes only for as long as no rule is fitted to it."""
+    passed, clean = (1, 2) if replay else (2, 3)
+    check(DATA / "untouched.jsonl", replay=replay, passed=passed, accused=0, offloaded_reviews=4, clean_reviews=clean)
 
 
 @pytest.mark.parametrize("replay", REPLAY)
