@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 # Quicker than pip's own compiling, which uses one core. It is done ahead because the sandbox cannot write bytecode.
-COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests?/' $(VENV)/lib rlm_harness sandbox policies || true
+COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x '/(tests?|debugpy|ray/(rllib|data|serve|train|tune))/' $(VENV)/lib rlm_harness sandbox policies || true
 
 .PHONY: install demo test test-slow test-install test-real-model lint benchmarks constraints
 
@@ -19,8 +19,8 @@ test-slow: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -m slow $(ARGS)
 
 # Runs the demo outside the checkout, from a built wheel and from a git URL.
-test-install: $(VENV)/.installed-dev
-	PYTHON=$(BIN)/python bash .ci/try-install wheel git
+test-install:
+	PYTHON=$(PYTHON) bash .ci/try-install wheel git
 
 # Downloads PyTorch and a small model into an environment of their own.
 test-real-model: $(VENV)/.installed-dev .venv-serve/.installed
