@@ -62,7 +62,8 @@ def execute(
         make_folder(out)
         stack.enter_context(lock_folder(out))
         store, whole, notes = _create_or_join(out, plan)
-        finished = finished_results(store)
+        results = store.results()
+        finished = _finished(store, results)
         ledger = stack.enter_context(closing(Ledger(store, list(finished.values()), settings.allowance, gateway)))
         panel = store.manifest.panel if bench else None
         judging = Judging(store, panel, bench, gateway, ledger.budget) if panel and bench else None
@@ -73,7 +74,7 @@ def execute(
         worker = Worker(store, settings, gateway, ledger.budget, Sandboxes(executor), extractor, judging, played)
         notes += left_behind(whole, plan, finished)
         done = {name: result for name, result in finished.items() if name not in waiting}
-        progress = Scheduler(worker, ledger, _errors_last(plan, store), done, notes, watch).work()
+        progress = Scheduler(worker, ledger, _errors_last(plan, results), done, notes, watch).work()
         if gateway.stopped and gateway.stopped.bad_input:
             raise InputError(gateway.stopped.reason)
         return progress
@@ -81,12 +82,16 @@ def execute(
 
 def finished_results(store: Run) -> dict[str, Result]:
     """The episodes that a resume leaves alone. A row whose log was torn does not count, and nor does an error."""
-    return {result.id: result for result in store.results() if result.outcome != "error" and store.has_ended(result.id)}
+    return _finished(store, store.results())
 
 
-def _errors_last(plan: Plan, store: Run) -> list[Job]:
+def _finished(store: Run, results: list[Result]) -> dict[str, Result]:
+    return {result.id: result for result in results if result.outcome != "error" and store.has_ended(result.id)}
+
+
+def _errors_last(plan: Plan, results: list[Result]) -> list[Job]:
     """Requests that a server always turns down would otherwise stop every resume before it reached the rest."""
-    failed = {result.id for result in store.results() if result.outcome == "error"}
+    failed = {result.id for result in results if result.outcome == "error"}
     return sorted(plan.jobs(), key=lambda job: job.id in failed)
 
 
