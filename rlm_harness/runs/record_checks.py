@@ -12,6 +12,7 @@ from rlm_policies import Policy
 
 Aspect = Literal["output", "status", "subcalls", "response", "code", "question", "grade", "verdict"]
 
+_NEVER_RIGHT = "an error counts as right: False"
 _HEADER = ("task", "arm", "repeat", "seed", "source", "subcalls_recorded")
 
 
@@ -36,6 +37,8 @@ def claims(episode: Episode, job: Job, row: Result, run_seed: int, *, allow_unco
     if row.outcome != "error":
         yield Claim("grade", f"outcome: {row.outcome}", f"outcome: {episode.outcome}")
         yield from _judgements(episode, job.task, row, policy)
+    elif not job.task.case:
+        yield Claim("grade", f"an error counts as right: {row.grade.correct or row.grade.official}", _NEVER_RIGHT)
 
 
 def _question(episode: Episode, job: Job, row: Result, run_seed: int) -> Iterator[Claim]:

@@ -119,6 +119,14 @@ def test_an_edited_row_shows(honest, tmp_path, key, claim, aspect):
     assert differences(path) == {aspect}
 
 
+def test_calling_a_row_an_error_does_not_hide_its_edited_grade(honest, tmp_path):
+    path = shutil.copytree(honest, tmp_path / "run")
+    rewrite(path / "results.jsonl", lambda row: row | {"outcome": "error"})
+    assert differences(path) == set()
+    rewrite(path / "results.jsonl", lambda row: row | {"grade": row["grade"] | {"correct": True}})
+    assert differences(path) == {"grade"}
+
+
 def test_an_edited_gold_shows_and_with_its_hashes_only_against_the_data(honest, tmp_path):
     path = shutil.copytree(honest, tmp_path / "run")
     rewrite(path / "tasks.jsonl", lambda task: task | {"answer": 5})
